@@ -57,7 +57,7 @@ func (s *Session) use(ctx context.Context, st standing) error {
 	if err == nil {
 		trusted := r.alive(now)
 		err = s.write(ctx, edit[record]{apply: func(r *record, now int64) error {
-			if !r.unused || r.standingOf(s.m.hashOf(s.token), now) != current {
+			if !r.unused || s.token == "" || r.standingOf(s.m.hashOf(s.token), now) != current {
 				return errUnchanged
 			}
 			r.firstUse(now + millis(s.m.opts.RotationGrace))

@@ -8,6 +8,8 @@ import (
 	"slices"
 	"sync"
 	"time"
+
+	"github.com/sojourn/sojourn/internal/panics"
 )
 
 // queue gathers this process's writers of one contended record, so that they
@@ -82,7 +84,7 @@ func (t *table[T]) enqueue(ctx context.Context, key string, e edit[T]) (doc[T], 
 	var err error
 	select {
 	case <-w.done:
-		return w.out.doc, w.out.err
+		return w.out.doc, panics.Resume(w.out.err)
 	case <-ctx.Done():
 		err = ctx.Err()
 	case <-t.m.limit.Context(ctx).Done():
@@ -105,18 +107,20 @@ func (t *table[T]) serve(key string, q *queue[T]) {
 		}
 		ctx = t.m.limit.Context(ctx)
 		start, out := time.Now(), make([]outcome[T], len(edits))
-		var err error
-		if stuck > 0 {
-			// Someone else's progress is no reason to give up.
-			tried := d.version
-			if d, err = t.read(ctx, key); d.version != tried {
-				stuck = 0
+		var base doc[T]
+		err := panics.Catch(func() (err error) {
+			if stuck > 0 {
+				// Someone else's progress is no reason to give up.
+				tried := d.version
+				if d, err = t.read(ctx, key); d.version != tried {
+					stuck = 0
+				}
 			}
-		}
-		base := d
-		if err == nil {
-			d, err = t.attempt(ctx, key, base, edits, out)
-		}
+			if base = d; err == nil {
+				d, err = t.attempt(ctx, key, base, edits, out)
+			}
+			return err
+		})
 		took := min(time.Since(start), 50*time.Millisecond)
 		if errors.Is(err, errRaced) && stuck < maxStuck {
 			time.Sleep(rand.N(took + time.Duration(stuck)*time.Millisecond/2 + 1))
@@ -151,7 +155,7 @@ func (q *queue[T]) next(retire func()) (ctx context.Context, edits []edit[T]) {
 			if w.left {
 				return errUnchanged
 			}
-			return w.apply(v, now)
+			return panics.Catch(func() error { return w.apply(v, now) })
 		}}
 	}
 	return q.waiters[0].ctx, edits

@@ -141,3 +141,34 @@ func TestStallUnderQueuedWritersEndsForAll(t *testing.T) {
 		check(views[0].Save(bg))
 	})
 }
+
+// trap is a Transform that runs a function of the test's at each write.
+type trap func()
+
+func (trap) Name() string                              { return "trap" }
+func (t trap) Encode(string, []byte) ([]byte, error)   { t(); return nil, nil }
+func (trap) Decode(_ string, b []byte) ([]byte, error) { return b, nil }
+
+func panicOf(fn func()) (value any) {
+	defer func() { value = recover() }()
+	fn()
+	return nil
+}
+
+func TestPanicAmongQueuedWritersReachesTheCaller(t *testing.T) {
+	timed(t, func(t *testing.T, at site) {
+		var writesLeft atomic.Int64
+		p := at.start(Options{Transforms: []Transform{trap(func() {
+			if writesLeft.Add(-1) == 0 {
+				panic("boom")
+			}
+		})}})
+		s := p.saved()
+		stale := p.load(s.Token())
+		must(counter.Update(bg, s, increment))
+		writesLeft.Store(2) // The first try conflicts, and the second is the queue's.
+		check(shade.Set(stale, "dark"))
+		equal(t, "panic", panicOf(func() { _ = stale.Save(bg) }), any("boom"))
+		check(stale.Save(bg))
+	})
+}

@@ -120,3 +120,15 @@ func TestWatchesThatComeAndGo(t *testing.T) {
 		}
 	})
 }
+
+func TestWatchOfASessionWhoseNewestTokenIsUnused(t *testing.T) {
+	timed(t, func(t *testing.T, at site) {
+		p := at.start(Options{})
+		s := p.saved()
+		check(s.Login(bg, "user-1"))
+		check(s.Rotate(bg))
+		ctx := watching(t, s)
+		pass(10 * time.Minute)
+		check(ctx.Err())
+	})
+}
