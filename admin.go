@@ -8,7 +8,11 @@ import (
 	"strings"
 	"sync/atomic"
 
+	"github.com/sojourn/sojourn/internal/clock"
 	"github.com/sojourn/sojourn/internal/naming"
+	"github.com/sojourn/sojourn/internal/record"
+	"github.com/sojourn/sojourn/internal/session"
+	"github.com/sojourn/sojourn/internal/table"
 	"github.com/sojourn/sojourn/store"
 )
 
@@ -18,6 +22,11 @@ func cleanID(id string) (string, bool) {
 	return id, naming.IsID(id)
 }
 
+// lists reports whether r is a live session of this Manager's cookie.
+func (m *Manager) lists(r *record.Record) bool {
+	return r.Alive(clock.NowMillis()) && m.policy.Realm.Covers(r)
+}
+
 // Lookup returns the session with an id, or [ErrNotFound], without extending it.
 // An id is no secret: this is for administration, not for authentication.
 func (m *Manager) Lookup(ctx context.Context, id string) (*Session, error) {
@@ -25,14 +34,14 @@ func (m *Manager) Lookup(ctx context.Context, id string) (*Session, error) {
 	if !ok {
 		return nil, ErrNotFound
 	}
-	d, err := m.sessions.read(ctx, id)
+	row, err := m.sessions.Read(ctx, id)
 	if err != nil {
 		return nil, err
 	}
-	if !d.val.alive(nowMillis()) {
+	if !m.lists(&row.Value) {
 		return nil, ErrNotFound
 	}
-	return m.view(id, d), nil
+	return m.view(id, row), nil
 }
 
 // All streams the live sessions, in no order and without extending any. A server
@@ -42,27 +51,12 @@ func (m *Manager) Lookup(ctx context.Context, id string) (*Session, error) {
 // error is the last thing yielded.
 func (m *Manager) All(ctx context.Context) iter.Seq2[*Session, error] {
 	return func(yield func(*Session, error) bool) {
-		for r, err := range m.scan(ctx, naming.IsID) {
-			d, err := m.sessions.open(r, err)
+		for r, err := range m.sessions.Scan(ctx) {
+			row, err := m.sessions.Decode(r, err)
 			switch {
 			case err != nil && !yield(nil, err):
 				return
-			case err == nil && d.val.alive(nowMillis()) && !yield(m.view(r.Key, d), nil):
-				return
-			}
-		}
-	}
-}
-
-// scan yields the records whose keys are wanted, and any failure of the store.
-func (m *Manager) scan(ctx context.Context, want func(key string) bool) iter.Seq2[store.Record, error] {
-	return func(yield func(store.Record, error) bool) {
-		if m.closed.Load() {
-			yield(store.Record{}, store.ErrClosed)
-			return
-		}
-		for r, err := range m.store.Scan(ctx, "") {
-			if (want(r.Key) || err != nil && !unreadable(err)) && !yield(r, err) {
+			case err == nil && m.lists(&row.Value) && !yield(m.view(r.Key, row), nil):
 				return
 			}
 		}
@@ -91,7 +85,7 @@ func (m *Manager) distinct(ctx context.Context, visit func(*Session)) (int, erro
 			failure, failures = err, failures+1
 			continue
 		}
-		id := [16]byte([]byte(s.id))
+		id := [16]byte([]byte(s.ID()))
 		if _, ok := seen[id]; !ok {
 			seen[id] = struct{}{}
 			visit(s)
@@ -111,33 +105,32 @@ func (m *Manager) Revoke(ctx context.Context, id string) (bool, error) {
 	if !ok {
 		return false, nil
 	}
-	ended, err := m.end(ctx, id, doc[record]{}, ending{reason: ReasonRevoked})
+	err := m.service.End(ctx, id, session.Row{}, record.Ending{Reason: record.Revoked})
 	if errors.Is(err, ErrCorrupt) {
-		err = m.remove(m.limit.Context(ctx), id, 0)
-		return err == nil, err
+		err = m.db.Remove(m.db.Detach(ctx), id, 0)
 	}
-	return ended, err
+	return record.DidEnd(err)
 }
 
-// RevokeAll ends every session in the namespace, and returns how many. One that
-// starts meanwhile may be left. Records that need a newer build or a missing key
-// are left too, and then there is an error.
+// RevokeAll ends every session, and returns how many. One that starts meanwhile may
+// be left. Records that need a newer build or a missing key are left too, and then
+// there is an error.
 func (m *Manager) RevokeAll(ctx context.Context) (int, error) {
 	var n atomic.Int64
-	lists := unlister{m: m}
-	defer lists.flush(ctx, 0)
-	err := inParallel(m.scan(ctx, naming.IsID), func(r store.Record, err error) error {
-		d, err := m.sessions.open(r, err)
+	removals := m.users.Removals()
+	defer removals.Flush(ctx)
+	end := m.ender(removals.Add)
+	err := table.InParallel(m.sessions.Scan(ctx), func(r store.Record, err error) error {
+		row, err := m.sessions.Decode(r, err)
+		if err == nil {
+			err = end(ctx, r.Key, row, record.Ending{Reason: record.Revoked})
+		}
 		if errors.Is(err, ErrCorrupt) {
-			return m.remove(ctx, r.Key, r.Version)
+			return m.db.Remove(ctx, r.Key, r.Version)
 		}
-		if err != nil {
-			return err
-		}
-		ended, err := m.end(ctx, r.Key, d, ending{reason: ReasonRevoked, junk: true, listed: true})
+		ended, err := record.DidEnd(err)
 		if ended {
 			n.Add(1)
-			lists.add(ctx, string(d.val.user), r.Key)
 		}
 		return err
 	})

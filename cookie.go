@@ -4,10 +4,15 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"net"
 	"net/http"
+	"slices"
 	"strings"
 
+	"golang.org/x/net/publicsuffix"
+
 	"github.com/sojourn/sojourn/internal/naming"
+	"github.com/sojourn/sojourn/internal/record"
 	"github.com/sojourn/sojourn/store/dsn"
 )
 
@@ -17,8 +22,8 @@ import (
 type Cookie struct {
 	// Name is __Host-session by default, or plain session where Domain, Path or
 	// Insecure rule that prefix out. Without its __Host- or __Secure-, and with a
-	// colon, it is also the default prefix of the store's keys. Tokens are good
-	// only under the name that they were issued for.
+	// colon, it is also the default prefix of the store's keys. Managers whose
+	// names differ in that form share no session, even in one namespace.
 	Name   string
 	Domain string
 	Path   string // "/" by default
@@ -36,9 +41,6 @@ type Cookie struct {
 	// Disabled turns the cookie off, leaving [Options.Header] to carry the token.
 	Disabled bool
 }
-
-// maxCookieAge is the longest that browsers keep a cookie, in seconds.
-const maxCookieAge = 400 * 24 * 60 * 60
 
 func (c *Cookie) resolve() error {
 	c.Path, c.SameSite = cmp.Or(c.Path, "/"), cmp.Or(c.SameSite, http.SameSiteLaxMode)
@@ -58,6 +60,12 @@ func (c *Cookie) resolve() error {
 		err = errors.New("browsers drop a __Host- cookie that has a Domain, a Path or Insecure: choose another Name")
 	case c.Insecure && (naming.HasPrefix(c.Name, naming.SecureCookie) || c.SameSite == http.SameSiteNoneMode || c.Partitioned):
 		err = errors.New("browsers drop an Insecure cookie that is named __Secure-, is Partitioned or has SameSite=None")
+	case (naming.HasPrefix(c.Name, "__Http-") || naming.HasPrefix(c.Name, "__Host-Http-")) && (c.ScriptAccess || c.Insecure):
+		err = errors.New("browsers drop a __Http- or __Host-Http- cookie that has ScriptAccess or Insecure: choose another Name")
+	case isPublicSuffix(c.Domain):
+		err = fmt.Errorf("browsers drop a cookie whose Domain is a public suffix, as %q is: give your site's own domain, or none", c.Domain)
+	case len(c.Path) > 1024:
+		err = errors.New("browsers ignore a Path of more than 1,024 bytes")
 	default:
 		err = cmp.Or(c.with("x", 0).Valid(), dsn.CheckPrefix(c.prefix()))
 	}
@@ -65,6 +73,14 @@ func (c *Cookie) resolve() error {
 		return fmt.Errorf("sojourn: Options.Cookie: %w", err)
 	}
 	return nil
+}
+
+// isPublicSuffix reports whether anyone can register a name under domain. A single
+// label that the list lacks, such as localhost, may be a host of its own.
+func isPublicSuffix(domain string) bool {
+	domain = strings.ToLower(strings.Trim(domain, "."))
+	suffix, icann := publicsuffix.PublicSuffix(domain)
+	return suffix == domain && (icann || strings.Contains(domain, ".")) && net.ParseIP(domain) == nil
 }
 
 // prefix returns the default prefix of the store's keys.
@@ -77,42 +93,24 @@ func (c *Cookie) with(token string, maxAge int) *http.Cookie {
 	}
 }
 
-// cookieAge returns the Max-Age of r's cookie. Use moves the idle timeout on with
-// no new cookie, so only the lifetime counts.
-func (r *record) cookieAge(now int64) int {
-	switch {
-	case !r.persistent:
-		return 0
-	case r.lifetime == 0:
-		return maxCookieAge
-	}
-	return int(min(max((r.created+r.lifetime-now+999)/1000, 1), maxCookieAge))
-}
-
 // maxCookies is how many different well-formed tokens of one request are looked up.
 const maxCookies = 8
 
 // tokens appends the well-formed tokens in a request's Cookie headers to found.
 // It reads them in place, since Request.Cookies allocates for every cookie.
-func (c *Cookie) tokens(found []string, h http.Header) []string {
+func (c *Cookie) tokens(found []record.Token, h http.Header) []record.Token {
 	for _, line := range h["Cookie"] {
-	pairs:
 		for line != "" && len(found) < maxCookies {
 			var pair string
 			pair, line, _ = strings.Cut(line, ";")
-			name, token, _ := strings.Cut(pair, "=")
+			name, value, _ := strings.Cut(pair, "=")
 			if strings.Trim(name, " \t") != c.Name {
 				continue
 			}
-			if token = strings.Trim(token, " \t"); len(token) == tokenSize+2 && token[0] == '"' && token[tokenSize+1] == '"' {
-				token = token[1 : tokenSize+1]
+			if value = strings.Trim(value, " \t"); len(value) > 1 && value[0] == '"' && value[len(value)-1] == '"' {
+				value = value[1 : len(value)-1]
 			}
-			for _, t := range found {
-				if t == token {
-					continue pairs
-				}
-			}
-			if naming.IsToken(token) {
+			if token, ok := record.ParseToken(value); ok && !slices.Contains(found, token) {
 				found = append(found, token)
 			}
 		}

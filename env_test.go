@@ -15,6 +15,8 @@ func TestDSNFromEnv(t *testing.T) {
 		t.Setenv("SESSION_DSN", c.dsn)
 		t.Setenv("REDIS_PORT_6379_TCP_ADDR", c.addr)
 		t.Setenv("REDIS_PORT_6379_TCP_PORT", c.port)
-		equal(t, "DSN", DSNFromEnv(), c.want)
+		if got := DSNFromEnv(); got != c.want {
+			t.Errorf("got %s, want %s", got, c.want)
+		}
 	}
 }

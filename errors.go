@@ -3,6 +3,9 @@ package sojourn
 import (
 	"errors"
 
+	"github.com/sojourn/sojourn/internal/record"
+	"github.com/sojourn/sojourn/internal/session"
+	"github.com/sojourn/sojourn/internal/table"
 	"github.com/sojourn/sojourn/store"
 )
 
@@ -13,13 +16,17 @@ var (
 	ErrNotFound = errors.New("sojourn: no such session")
 	// ErrEnded means that the session ended, or that a login took it over,
 	// after it was loaded. Nothing was stored.
-	ErrEnded = errors.New("sojourn: the session has ended")
+	ErrEnded = record.ErrEnded
+	// ErrReplaced means that the session's token has been replaced, so the client
+	// should try again with the one that it has now. It is a cause of
+	// [Session.Watch]. The error of a write is then both this and ErrEnded.
+	ErrReplaced = record.ErrReplaced
 	// ErrHeaderSent means that a new token could not reach the client, so none
 	// was made.
-	ErrHeaderSent = errors.New("sojourn: the response's header has left, so a new token cannot be sent: start, rotate or log in before the first write")
+	ErrHeaderSent = session.ErrHeaderSent
 	// ErrNoKey means that a record needs an encryption key or a [Transform]
 	// that the Manager lacks. The record is left as it is.
-	ErrNoKey = errors.New("sojourn: missing key")
+	ErrNoKey = table.ErrNoKey
 
 	// ErrTooLarge means that a session or a value is past its size limit. What
 	// was stored stays.
@@ -30,8 +37,3 @@ var (
 	// ErrFormat means that a later release wrote a record. It is left as it is.
 	ErrFormat = store.ErrFormat
 )
-
-// unreadable reports whether err concerns one record, and not the whole store.
-func unreadable(err error) bool {
-	return store.Unreadable(err) || errors.Is(err, ErrNoKey) || errors.Is(err, errTransform)
-}

@@ -1,10 +1,12 @@
 package sojourn
 
 import (
-	"bytes"
 	"context"
 	"errors"
-	"fmt"
+
+	"github.com/sojourn/sojourn/internal/codec"
+	"github.com/sojourn/sojourn/internal/record"
+	"github.com/sojourn/sojourn/internal/session"
 )
 
 // Key names a value of type T in any session:
@@ -15,65 +17,52 @@ import (
 // that key only.
 type Key[T any] string
 
+func (k Key[T]) encode(s *Session, v *T) (record.Value, error) {
+	return codec.Encode(s.m.opts.Codec, string(k), v)
+}
+
+func (k Key[T]) decode(s *Session, v record.Value) (T, error) {
+	return codec.Decode[T](s.m.opts.Codec, string(k), v)
+}
+
 // Get returns a copy of the key's value, or the zero value if it is absent.
 func (k Key[T]) Get(s *Session) (T, error) {
-	v, err := s.lookUp(string(k))
+	v, err := s.handle.Get(string(k))
 	if err != nil {
 		var zero T
 		return zero, err
 	}
-	return decode[T](s.m, string(k), v)
+	return k.decode(s, v)
 }
 
 // Has reports whether the session has the key.
 func (k Key[T]) Has(s *Session) bool {
-	v, err := s.lookUp(string(k))
-	return v.ok || err != nil // Only a Ref that was changed fails to encode.
+	v, err := s.handle.Get(string(k))
+	return v != nil || err != nil // Only a Ref that was changed fails to encode.
 }
 
 // Set records v, as it is now, to be stored at the next save. Of parallel
 // requests that set one key, the last to save wins: to build on the old value,
 // use [Key.Update].
 func (k Key[T]) Set(s *Session, v T) error {
-	data, err := encode(s.m, string(k), &v)
+	data, err := k.encode(s, &v)
 	if err == nil {
-		s.change(string(k), data)
+		s.handle.Set(string(k), data)
 	}
 	return err
 }
 
 // Delete removes the key at the next save.
-func (k Key[T]) Delete(s *Session) { s.change(string(k), value{}) }
+func (k Key[T]) Delete(s *Session) { s.handle.Set(string(k), nil) }
 
 // Ref returns a pointer to the key's value, or to a zero value. Each save stores
 // it, as Set would, if its encoding has changed. Set, Delete, Update and Take of
 // the key let go of the pointer. Do not write through it while another goroutine
 // uses the session.
 func (k Key[T]) Ref(s *Session) (*T, error) {
-	name := string(k)
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	if r := s.refs[name]; r != nil {
-		if p, ok := r.pointer.(*T); ok {
-			return p, nil
-		}
-		return nil, fmt.Errorf("sojourn: key %q is already held as %T", name, r.pointer)
-	}
-	v, err := decode[T](s.m, name, s.pending(name, s.stored(name)))
-	if err != nil {
-		return nil, err
-	}
-	// The stored bytes will not do as the baseline: a field that was added since
-	// would make an untouched value look changed.
-	r := &ref{pointer: &v, encode: func() (value, error) { return encode(s.m, name, &v) }}
-	if r.last, err = r.encode(); err != nil {
-		return nil, err
-	}
-	if s.refs == nil {
-		s.refs = map[string]*ref{}
-	}
-	s.refs[name] = r
-	return &v, nil
+	return session.Ref(&s.handle, string(k),
+		func(v record.Value) (T, error) { return k.decode(s, v) },
+		func(v *T) (record.Value, error) { return k.encode(s, v) })
 }
 
 // Update changes the key's value atomically, stores it at once, and returns it.
@@ -84,14 +73,14 @@ func (k Key[T]) Ref(s *Session) (*T, error) {
 // of other keys pending.
 func (k Key[T]) Update(ctx context.Context, s *Session, fn func(*T) error) (T, error) {
 	var v T
-	err := s.swap(ctx, string(k), func(old value) (_ value, err error) {
-		if v, err = decode[T](s.m, string(k), old); err == nil {
+	err := s.handle.Swap(ctx, string(k), func(old record.Value) (_ record.Value, err error) {
+		if v, err = k.decode(s, old); err == nil {
 			err = fn(&v)
 		}
 		if err != nil {
-			return value{}, err
+			return nil, err
 		}
-		return encode(s.m, string(k), &v)
+		return k.encode(s, &v)
 	})
 	if err != nil {
 		var zero T
@@ -103,10 +92,10 @@ func (k Key[T]) Update(ctx context.Context, s *Session, fn func(*T) error) (T, e
 // Take returns the key's value and deletes it, at once. Of any number of callers
 // in any number of processes, one gets it.
 func (k Key[T]) Take(ctx context.Context, s *Session) (v T, ok bool, err error) {
-	err = s.swap(ctx, string(k), func(old value) (_ value, err error) {
-		ok = old.ok
-		v, err = decode[T](s.m, string(k), old)
-		return value{}, err
+	err = s.handle.Swap(ctx, string(k), func(old record.Value) (_ record.Value, err error) {
+		ok = old != nil
+		v, err = k.decode(s, old)
+		return nil, err
 	})
 	if err != nil {
 		var zero T
@@ -115,62 +104,45 @@ func (k Key[T]) Take(ctx context.Context, s *Session) (v T, ok bool, err error) 
 	return v, ok, nil
 }
 
-// ref is a value that a handler holds by pointer.
-type ref struct {
-	pointer any
-	encode  func() (value, error)
-	last    value // its encoding when it was last looked at
-}
+// Flash names a queue of messages of type T, each to be shown once:
+//
+//	var notices = sojourn.Flash[string]("notices")
+type Flash[T any] string
 
-// collectRef turns a change made through a key's Ref into a pending one.
-func (s *Session) collectRef(name string) error {
-	r := s.refs[name]
-	if r == nil {
-		return nil
-	}
-	now, err := r.encode()
-	if err == nil && !bytes.Equal(now.data, r.last.data) {
-		r.last = now
-		s.record(name, change{value: now})
+// Add puts v at the end of the queue at the next save. Parallel requests keep
+// all their messages.
+func (f Flash[T]) Add(s *Session, v T) error {
+	message, err := Key[T](f).encode(s, &v)
+	if err == nil {
+		s.handle.Append(record.FlashName(string(f)), message)
 	}
 	return err
 }
 
-func (s *Session) collectRefs() (err error) {
-	for name := range s.refs {
-		err = errors.Join(err, s.collectRef(name))
+// Take empties the queue, at once, and returns its messages in order. Of any
+// number of parallel requests, one gets each. If the session had none when it was
+// loaded, Take costs no call to the store. A message that no longer decodes is
+// dropped, and the others are returned with its error.
+func (f Flash[T]) Take(ctx context.Context, s *Session) ([]T, error) {
+	name := record.FlashName(string(f))
+	queue, err := s.handle.Get(name)
+	if queue == nil {
+		return nil, err
 	}
-	return err
-}
-
-// lookUp returns a key's value as the session's user should see it.
-func (s *Session) lookUp(name string) (value, error) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	err := s.collectRef(name)
-	return s.pending(name, s.stored(name)), err
-}
-
-// pending returns what the key's pending change, if any, makes of stored.
-func (s *Session) pending(name string, stored value) value {
-	if c, ok := s.changes[name]; ok {
-		return c.apply(stored)
+	err = s.handle.Swap(ctx, name, func(stored record.Value) (record.Value, error) {
+		queue = stored
+		return nil, nil
+	})
+	if err != nil {
+		return nil, err
 	}
-	return stored
-}
-
-func (s *Session) change(name string, v value) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	delete(s.refs, name)
-	s.record(name, change{value: v})
-}
-
-func (s *Session) record(name string, c change) {
-	if s.changes == nil {
-		s.changes = map[string]change{}
+	var all []T
+	for _, message := range record.Messages(queue) {
+		if v, bad := Key[T](f).decode(s, message); bad == nil {
+			all = append(all, v)
+		} else {
+			err = errors.Join(err, bad)
+		}
 	}
-	s.serial++
-	c.serial = s.serial
-	s.changes[name], s.refused = c, false
+	return all, err
 }

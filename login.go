@@ -2,170 +2,54 @@ package sojourn
 
 import (
 	"context"
-	"errors"
 	"fmt"
+
+	"github.com/sojourn/sojourn/internal/clock"
+	"github.com/sojourn/sojourn/internal/record"
 )
 
-var errNoToken = errors.New("sojourn: the session was not opened by its token, so a new one could not reach its client")
+// Login saves the session, binds it to a user id of up to 512 bytes, and gives it
+// a new token. The old token has no access from then on. Call it after each
+// authentication, a repeated one too.
+//
+// The lifetime starts again, and the timeouts go back to the Manager's, but for those
+// that were set through this Session. The session keeps its data, unless it belonged
+// to another user: then it is destroyed, with any pending changes of keys, and a new
+// one starts.
+//
+// After an error the session is as it was, or logged in. Its token may be new either
+// way: the middleware sends it with the error, and without HTTP the client should be
+// given [Session.Token].
+func (s *Session) Login(ctx context.Context, user string) error {
+	if user == "" || len(user) > record.MaxUserSize {
+		return fmt.Errorf("sojourn: a user id must be 1 to %d bytes long, not %d", record.MaxUserSize, len(user))
+	}
+	return s.handle.Login(ctx, user)
+}
 
-// Rotate saves the session and gives it a new token. The old one works for
-// [Options.RotationGrace], so that requests in flight and a lost response are no
-// logout. If another request has already replaced the token, Rotate leaves it.
+// Rotate saves the session and gives it a new token. The old one works until the new
+// one is first used, and then for [Options.RotationGrace]. If the old one keeps coming
+// instead, the middleware sends the new one again, so a lost response is no logout. If
+// another request has just replaced the token, Rotate leaves it.
 //
 // Where the session gains privileges, use [Session.Login], which cuts the old
 // token off at once.
-func (s *Session) Rotate(ctx context.Context) error {
-	ctx, cancel := s.scope(ctx)
-	defer cancel()
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	if s.id == "" {
-		return s.save(ctx, nil)
-	}
-	if err := s.canIssue(); err != nil {
-		return err
-	}
-	token, issued := newToken(s.id), false
-	err := s.save(ctx, func(r *record, now int64) error {
-		if issued = r.standingOf(s.m.hashOf(s.token), now) == current; issued {
-			r.issue(s.m.hashOf(token), rotated, now, s.m.graceCap(now))
-		} else if len(s.changes) == 0 && s.timeouts == nil {
-			return errUnchanged
-		}
-		return nil
-	})
-	if err == nil && issued {
-		s.opened(token, s.doc, sendIfCurrent)
-	}
-	return err
-}
+func (s *Session) Rotate(ctx context.Context) error { return s.handle.Rotate(ctx) }
 
-func (s *Session) canIssue() error {
-	switch {
-	case s.id != "" && s.token == "":
-		return errNoToken
-	case s.req.headerSent():
-		return ErrHeaderSent
-	}
-	return nil
-}
-
-// Login saves the session, binds it to a user id of up to 512 bytes, and gives it
-// a new token. The old token has no access from then on, and the lifetime starts
-// again. Call it after each authentication, a repeated one too.
+// Destroy logs out: it ends the session for good, with any other that the request's
+// cookies open, and the middleware clears the cookie. The Session is then empty and
+// unsaved, and a later Set starts a new one. It completes even if ctx is cancelled.
 //
-// The session keeps its data, unless it belonged to another user: then it is
-// destroyed, with any pending changes of keys, and a new one starts.
-func (s *Session) Login(ctx context.Context, user string) error {
-	if user == "" || len(user) > maxUserSize {
-		return fmt.Errorf("sojourn: a user id must be 1 to %d bytes long, not %d", maxUserSize, len(user))
-	}
-	ctx, cancel := s.scope(ctx)
-	defer cancel()
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	if err := s.canIssue(); err != nil {
-		return err
-	}
-	return s.noteOutcome(s.login(ctx, user))
-}
+// A session that has already ended is no error. If a login has replaced this
+// Session's token, Destroy has no power over it and returns [ErrEnded].
+func (s *Session) Destroy(ctx context.Context) error { return s.handle.Destroy(ctx) }
 
-func (s *Session) login(ctx context.Context, user string) error {
-	id := s.id
-	if id == "" && s.over {
-		id = s.presented[:idSize] // A login has barred the token: this may be its double click.
+// Invalidate ends the session that a token opens, and reports whether there was
+// one. It completes even if ctx is cancelled.
+func (m *Manager) Invalidate(ctx context.Context, token string) (bool, error) {
+	t, ok := record.ParseToken(token)
+	if !ok {
+		return false, nil
 	}
-	if was := s.doc.val.user; len(was) > 0 && string(was) != user {
-		timeouts := s.timeouts // They were chosen for this login.
-		if err := s.end(ctx, ending{reason: ReasonLogout, bar: true}); err != nil && !errors.Is(err, ErrEnded) {
-			return err
-		}
-		s.dropChanges()
-		s.timeouts = timeouts
-	} else if id != "" {
-		if err := s.bind(ctx, id, user); !errors.Is(err, ErrEnded) {
-			return err
-		}
-	}
-	s.forget()
-	return s.bind(ctx, "", user)
-}
-
-// bind logs the session id in as user, or a new session if id is empty.
-//
-// The user's list is written before the session, so that no bound session is
-// ever unlisted, and again after it. A revocation that came in between found the
-// session unbound; the second write undoes or defeats its removal of the entry.
-func (s *Session) bind(ctx context.Context, id, user string) error {
-	if err := s.collectRefs(); err != nil {
-		return err
-	}
-	isNew, now := id == "", nowMillis()
-	if isNew {
-		id = newID()
-	}
-	planned := s.doc.val
-	if planned.created == 0 {
-		planned = s.m.newRecord(now)
-	}
-	planned.created, planned.seen = now, now
-	s.timeouts.apply(s.m, &planned)
-	until := planned.horizon(now)
-	list, err := s.m.enlist(ctx, user, id, until)
-	if err != nil {
-		return err
-	}
-
-	token := newToken(id)
-	h := s.m.hashOf(token)
-	apply := func(r *record, now int64) error {
-		switch taken := s.id == "" || r.logins != s.doc.val.logins; {
-		case isNew:
-			r.hash, r.logins = h, 1
-		case !r.alive(now), taken && string(r.user) != user:
-			return ErrEnded
-		case taken:
-			// The same login came twice. The browser keeps whichever token it gets
-			// last, so both are good.
-			r.issue(h, current, now, 0)
-		default:
-			r.issue(h, barred, now, s.m.graceCap(now))
-			r.logins++
-			if len(r.user) == 0 && r.cacheEpoch != 0 {
-				r.cacheEpoch++
-			}
-		}
-		r.user, r.checked, r.listed = []byte(user), now, until
-		r.created, r.seen = max(r.created, now), max(r.seen, now)
-		r.watched = r.watched || s.m.listening()
-		s.noteClient(r)
-		return s.applyChanges(r)
-	}
-	base := s.doc
-	if isNew {
-		base = doc[record]{val: s.m.newRecord(now)}
-		if err = apply(&base.val, now); err == nil {
-			base, err = s.m.sessions.write(ctx, id, doc[record]{}, base.val, now)
-		}
-	} else {
-		base, err = s.m.sessions.edit(ctx, id, base, edit[record]{apply: apply})
-	}
-	if err != nil {
-		return err
-	}
-
-	r := &base.val
-	if list, err = s.m.restamp(ctx, user, list, id, later(until, r.horizon(now)), r.end()); err != nil {
-		return err
-	}
-	if err := s.m.enforceLimit(ctx, user, list); err != nil {
-		return err
-	}
-	if r.cacheEpoch != s.doc.val.cacheEpoch {
-		s.m.report(ctx, s.m.sweepCache(ctx, id))
-	}
-	s.changesStored()
-	s.proof = listing{}
-	s.opened(token, base, sendToken)
-	return nil
+	return m.service.Invalidate(ctx, t, clock.NowMillis())
 }

@@ -10,16 +10,15 @@ import (
 	"net/http"
 	"time"
 
+	"github.com/sojourn/sojourn/internal/millis"
+	"github.com/sojourn/sojourn/internal/record"
 	"github.com/sojourn/sojourn/store"
 )
 
 // Never turns off a timeout or the background cleaner.
 const Never time.Duration = math.MaxInt64
 
-const (
-	defaultLifetime = 24 * time.Hour
-	maxUserSessions = 10_000 // Their list must fit one record.
-)
+const maxUserSessions = 10_000 // Their list must fit one record.
 
 // Options configures a [Manager]. The zero value of each field is its default,
 // and a nil *Options is right for production.
@@ -27,14 +26,17 @@ type Options struct {
 	// IdleTimeout ends a session that has not been used for this long: never
 	// early, and at most 5% or a minute late. The default is the DSN's ttl,
 	// else 30 minutes.
+	//
+	// If it is set, here or in the DSN, it also shortens the idle timeout of each
+	// stored session at its next load, unless that session chose its own. So does
+	// Lifetime. Longer ones apply from a session's next login.
 	IdleTimeout time.Duration
 	// Lifetime ends a session this long after its start or its last login,
 	// however busy it is. The default is 24 hours, or Never where that would
 	// cut short an idle timeout of 24 hours or more.
 	Lifetime time.Duration
-	// RotationGrace is how long a replaced token is still recognised after the
-	// new one's first use; 30 seconds by default. If the new one is never used,
-	// it is ten times that.
+	// RotationGrace is how long the token that [Session.Rotate] replaced still
+	// works after the new one's first use; 30 seconds by default.
 	RotationGrace time.Duration
 	// MaxUserSessions is how many sessions a user may have, past which the
 	// oldest ends; 1,000 by default, and at most 10,000.
@@ -90,7 +92,7 @@ type Options struct {
 	// OnError receives the failures that no caller can: a save after the
 	// response began, a damaged record, the cleaner's and the listeners'. By
 	// default they go to Logger. Its context has the request's values, but not
-	// its session.
+	// its session: there, [Manager.Session] returns an error.
 	OnError func(context.Context, error)
 	// Logger is [slog.Default] by default.
 	Logger *slog.Logger
@@ -99,7 +101,8 @@ type Options struct {
 }
 
 // Trace is a set of hooks for telemetry, any of which may be nil. They run on
-// the goroutine that does the work, so they should be quick.
+// the goroutine that does the work, so they should be quick. Their contexts are as
+// that of [Options.OnError].
 type Trace struct {
 	// Store wraps the Manager's store.
 	Store func(store.Store) store.Store
@@ -162,23 +165,30 @@ func checkDuration(name string, d time.Duration) error {
 	return nil
 }
 
-// timeouts returns the idle timeout and the lifetime of new sessions on st.
-func (o *Options) timeouts(st store.Store) (idle, lifetime time.Duration, err error) {
-	idle = o.IdleTimeout
+// policy returns what the options, and the DSN of st, say about sessions.
+func (o *Options) policy(st store.Store) (*record.Policy, error) {
+	idle := o.IdleTimeout
 	if ttl, ok := store.TTL(st); ok {
 		ttl = cmp.Or(ttl, Never)
 		if idle != 0 && idle != ttl {
-			return 0, 0, errors.New("sojourn: Options.IdleTimeout and the DSN's ttl differ: keep one")
+			return nil, errors.New("sojourn: Options.IdleTimeout and the DSN's ttl differ: keep one")
 		}
 		idle = ttl
 	}
-	idle = cmp.Or(idle, 30*time.Minute)
-	return idle, o.lifetimeFor(idle), nil
-}
-
-func (o *Options) lifetimeFor(idle time.Duration) time.Duration {
-	if o.Lifetime == 0 && idle >= defaultLifetime {
-		return Never
+	p := &record.Policy{
+		Realm:      record.DefaultRealm,
+		Idle:       record.Default{Length: millis.Of(cmp.Or(idle, 30*time.Minute)), Stated: idle != 0},
+		Lifetime:   record.Default{Length: millis.Of(o.Lifetime), Stated: o.Lifetime != 0},
+		Persistent: o.Cookie.Persistent,
+		Grace:      millis.Of(o.RotationGrace),
+		Retention:  millis.Of(o.Retention),
 	}
-	return cmp.Or(o.Lifetime, defaultLifetime)
+	if !p.Lifetime.Stated {
+		p.Lifetime.Length = record.LifetimeBeside(p.Idle.Length)
+	}
+	if prefix := o.Cookie.prefix(); prefix != store.DefaultPrefix {
+		p.Realm = record.NamedRealm(prefix)
+	}
+	p.Listening.Store(o.ListenersElsewhere)
+	return p, nil
 }

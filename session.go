@@ -2,81 +2,70 @@ package sojourn
 
 import (
 	"context"
+	"errors"
 	"fmt"
-	"maps"
-	"slices"
-	"strings"
-	"sync"
 	"time"
 
 	"github.com/sojourn/sojourn/internal/clock"
-	"github.com/sojourn/sojourn/internal/detach"
+	"github.com/sojourn/sojourn/internal/millis"
+	"github.com/sojourn/sojourn/internal/record"
+	"github.com/sojourn/sojourn/internal/session"
 )
 
 // Session is one view of a session: its data as it was loaded, and the changes
 // that are yet to be saved. Read and change it through a [Key]. It is safe for
 // concurrent use.
 type Session struct {
-	m   *Manager
-	req *request // nil outside the middleware
-
-	mu        sync.Mutex
-	id, token string // empty while unsaved
-	doc       doc[record]
-	loaded    int64   // when doc was known to be true
-	proof     listing // the last look at the user's list
-	index     map[string][]byte
-	lookups   int
-
-	changes  map[string]change
-	refs     map[string]*ref
-	timeouts *timeouts
-	serial   int64 // counts changes, stored or not
-	consumed int   // counts the times that pending changes were stored or taken
-
-	passive bool // using it does not extend its idle timeout
-	over    bool // it has ended, or a login has taken it over
-	wanted  bool // Save stores it even if it is empty
-	current bool // it is the session of the request that listed it
-
-	// What the middleware needs to know.
-	presented string // the request's token, if that opened no session
-	send      delivery
-	failed    error // the store failed, and has not been written to since
-	refused   bool  // Save has told the handler that the changes are too large
+	m       *Manager
+	handle  session.Handle
+	current bool // it belongs to the request at hand
 }
 
 // NewSession returns an empty session, which is stored and gets its token at the
 // first [Session.Save]. Handlers use [Manager.Session] instead.
-func (m *Manager) NewSession() *Session { return &Session{m: m, wanted: true} }
+func (m *Manager) NewSession() *Session {
+	s := &Session{m: m}
+	s.handle.StartNew(&m.service)
+	return s
+}
+
+// Load returns the session that a token opens, or [ErrNotFound], and extends its
+// idle timeout. A malformed token costs no call to the store.
+func (m *Manager) Load(ctx context.Context, token string) (*Session, error) {
+	t, ok := record.ParseToken(token)
+	if !ok {
+		return nil, ErrNotFound
+	}
+	s := &Session{m: m}
+	switch found, err := s.handle.StartLoaded(ctx, &m.service, t); {
+	case err != nil:
+		return nil, err
+	case !found:
+		return nil, ErrNotFound
+	}
+	return s, nil
+}
 
 // view returns a session that was not opened by a token.
-func (m *Manager) view(id string, d doc[record]) *Session {
-	return &Session{m: m, id: id, doc: d, loaded: nowMillis(), passive: true, over: d.val.ended != ""}
+func (m *Manager) view(id string, row session.Row) *Session {
+	s := &Session{m: m}
+	s.handle.StartView(&m.service, id, row)
+	return s
 }
 
 // Token returns the secret that opens the session. It is empty until the
 // session is saved, and on a session that was not opened by one.
-func (s *Session) Token() string {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	return s.token
-}
+func (s *Session) Token() string { return s.handle.Token() }
 
 // ID returns the session's id, or "" until it is saved. The id stays through
 // rotation and gives no access, so it is safe to show and to log.
-func (s *Session) ID() string {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	return s.id
-}
+func (s *Session) ID() string { return s.handle.ID() }
 
 // User returns the user that [Session.Login] bound the session to, or "".
-func (s *Session) User() string {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	return string(s.doc.val.user)
-}
+func (s *Session) User() string { return s.handle.User() }
+
+// Keys returns the names of the session's keys, sorted.
+func (s *Session) Keys() []string { return s.handle.Keys() }
 
 // Info describes a stored session, as a devices page shows it.
 type Info struct {
@@ -93,82 +82,73 @@ type Info struct {
 
 // Info describes the session as it was last read or saved.
 func (s *Session) Info() Info {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	r := &s.doc.val
+	_, r, _ := s.handle.Snapshot()
 	return Info{
-		Created: clock.Time(r.created), LastSeen: clock.Time(r.seen), Ends: clock.Time(earlier(r.end(), r.endedAt)),
-		Addr: string(r.addr), UserAgent: string(r.agent),
-		Persistent: r.persistent, Current: s.current || s.req != nil, Size: len(r.values),
+		Created: clock.Time(r.Created), LastSeen: clock.Time(r.Seen), Ends: clock.Time(millis.Earlier(r.Deadline(), r.EndedAt)),
+		Addr: string(r.Addr), UserAgent: string(r.Agent),
+		Persistent: r.Persistent, Current: s.current, Size: len(r.Values),
 	}
-}
-
-// Keys returns the names of the session's keys, sorted.
-func (s *Session) Keys() []string {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	_ = s.collectRefs() // Save reports a value that does not encode.
-	has := map[string]bool{}
-	for name := range s.doc.val.values.all() {
-		has[string(name)] = true
-	}
-	for name, c := range s.changes {
-		has[name] = c.ok
-	}
-	maps.DeleteFunc(has, func(name string, ok bool) bool { return !ok || strings.HasPrefix(name, flashPrefix) })
-	return slices.Sorted(maps.Keys(has))
 }
 
 // Format prints the session's id under every verb, and never its token or data.
 func (s *Session) Format(f fmt.State, _ rune) { _, _ = fmt.Fprintf(f, "sojourn.Session(%s)", s.ID()) }
 
-// stored returns a key's value as it was loaded.
-func (s *Session) stored(name string) value {
-	all := s.doc.val.values
-	// A search costs the session's size, so many in a large session get an index.
-	if s.lookups++; s.lookups <= 16 || len(all) < 1024 {
-		return all.get(name)
-	}
-	if s.index == nil {
-		s.index = map[string][]byte{}
-		for n, data := range all.all() {
-			s.index[string(n)] = data
-		}
-	}
-	data, ok := s.index[name]
-	return value{data, ok}
+// Save stores the session's changes. Keys that it did not change keep whatever
+// other requests have stored meanwhile. It returns [ErrEnded] if the session is
+// over, and never brings one back.
+//
+// The middleware saves before the response's header leaves, and again after the
+// handler if more has changed, so a handler rarely needs to.
+func (s *Session) Save(ctx context.Context) error { return s.handle.Save(ctx) }
+
+// SetIdleTimeout gives the session an idle timeout of its own, or none with
+// [Never], from the next save on. As with [Options.Lifetime], the default
+// lifetime gives way to an idle timeout that it would cut short.
+func (s *Session) SetIdleTimeout(d time.Duration) error {
+	return s.choose("the idle timeout", d, record.Choice{Idle: d})
 }
 
-// adopt makes d the session's view of its record.
-func (s *Session) adopt(d doc[record], now int64) {
-	s.doc, s.loaded, s.index, s.lookups = d, now, nil, 0
+// SetLifetime gives the session a lifetime of its own, or none with [Never], from
+// the next save on. It counts from the session's start or last login, so one
+// that has already run out ends the session.
+func (s *Session) SetLifetime(d time.Duration) error {
+	return s.choose("the lifetime", d, record.Choice{Lifetime: d})
 }
 
-// forget makes the session unsaved, with only its pending changes.
-func (s *Session) forget() {
-	s.id, s.token, s.presented, s.proof = "", "", "", listing{}
-	s.over, s.wanted, s.send = false, false, min(s.send, sendClear)
-	s.adopt(doc[record]{}, 0)
-	s.serial++
+// Remember is "remember me": it sets both timeouts to d, and makes the cookie
+// outlast the browser. Like them, it is kept through rotation, and until the next
+// [Session.Login] in another request.
+func (s *Session) Remember(d time.Duration) error {
+	return s.choose("the time to remember", d, record.Choice{Idle: d, Lifetime: d, Persistent: true})
 }
 
-func (s *Session) dropChanges() { s.changes, s.refs, s.timeouts, s.refused = nil, nil, nil, false }
-
-// scope returns the context for the session's calls to the store. In a request
-// they go on when the client has gone, so that what it asked for is not left
-// half done; a deadline still holds.
-func (s *Session) scope(ctx context.Context) (context.Context, context.CancelFunc) {
-	if s.req == nil {
-		return ctx, func() {}
+func (s *Session) choose(name string, d time.Duration, c record.Choice) error {
+	err := checkDuration(name, d)
+	if err == nil {
+		s.handle.Choose(c)
 	}
-	return s.m.detach(ctx, new(detach.Detached))
+	return err
 }
 
-// detach makes in room a context that keeps only the values and the deadline of ctx.
-func (m *Manager) detach(ctx context.Context, room *detach.Detached) (context.Context, context.CancelFunc) {
-	detached := m.limit.In(room, ctx)
-	if deadline, ok := ctx.Deadline(); ok {
-		return context.WithDeadline(detached, deadline)
+// Watch returns a context for a long connection, such as a WebSocket or a stream
+// of events. Its [context.Cause] is [ErrEnded] when the session ends, and
+// [ErrReplaced] when a later login gives it a new token: the client is then still
+// signed in, and should connect again. It ends at once if this Manager makes the
+// change, and otherwise within [Options.WatchInterval]. An unsaved session counts as
+// ended.
+//
+// Watching does not extend the session, and an outage does not end the context.
+// One goroutine serves all of a Manager's watches. Call stop when the connection
+// closes.
+func (s *Session) Watch(ctx context.Context) (_ context.Context, stop context.CancelFunc) {
+	ctx, cancel := context.WithCancelCause(ctx)
+	switch id, r, err := s.handle.Snapshot(); {
+	case errors.Is(err, ErrReplaced):
+		cancel(ErrReplaced)
+	case err != nil:
+		cancel(ErrEnded)
+	default:
+		s.m.watcher.Add(ctx, id, r.Logins, cancel)
 	}
-	return detached, func() {}
+	return ctx, func() { cancel(nil) }
 }

@@ -6,17 +6,10 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/sojourn/sojourn/internal/httpheader"
 	"github.com/sojourn/sojourn/internal/naming"
-)
-
-// delivery is what a response owes its client. Of two, the greater is sent.
-type delivery byte
-
-const (
-	sendNothing   delivery = iota
-	sendClear              // the session was destroyed
-	sendIfCurrent          // the token, unless another request has replaced it since
-	sendToken
+	"github.com/sojourn/sojourn/internal/record"
+	"github.com/sojourn/sojourn/internal/session"
 )
 
 const authorization = "Authorization"
@@ -44,26 +37,23 @@ func (o *Options) responseHeader() string {
 // headerToken returns the token in a request's token header, and whether the
 // client uses that header for sessions: with a token, or empty to ask for one.
 // Anything else in it is some other credential.
-func (o *Options) headerToken(h http.Header) (token string, used bool) {
+func (o *Options) headerToken(h http.Header) (_ record.Token, used bool) {
 	if o.Header == "" || len(h[o.Header]) == 0 {
 		return "", false
 	}
-	token = h[o.Header][0]
+	text := h[o.Header][0]
 	if o.Header == authorization {
-		if !naming.HasPrefix(token, "Bearer") {
+		if !naming.HasPrefix(text, "Bearer") {
 			return "", false
 		}
-		token = token[len("Bearer"):]
+		text = text[len("Bearer"):]
 	}
-	token, ok := cleanToken(token)
-	if !ok {
-		return "", token == ""
-	}
-	return token, true
+	token, ok := record.ParseToken(text)
+	return token, ok || strings.TrimSpace(text) == ""
 }
 
 // tokens appends the well-formed tokens that a request presents to found.
-func (o *Options) tokens(found []string, h http.Header) []string {
+func (o *Options) tokens(found []record.Token, h http.Header) []record.Token {
 	token, used := o.headerToken(h)
 	switch {
 	case token != "":
@@ -77,15 +67,19 @@ func (o *Options) tokens(found []string, h http.Header) []string {
 // deliver puts a token, or with none the end of the old one, in a response, the
 // way that its request came. A browser that uses the cookie never gets the
 // header, where its scripts could read the token.
-func (o *Options) deliver(response, request http.Header, token string, maxAge int) {
+func (o *Options) deliver(response, request http.Header, reply session.Reply) {
+	if !reply.Send {
+		return
+	}
 	_, byHeader := o.headerToken(request)
-	if byHeader = byHeader || o.Cookie.Disabled; !byHeader {
-		response.Add("Set-Cookie", o.Cookie.with(token, maxAge).String())
+	byHeader = byHeader || o.Cookie.Disabled
+	if !byHeader {
+		response.Add("Set-Cookie", o.Cookie.with(reply.Token, reply.MaxAge).String())
 		// A client that has shown nothing yet, and is no browser, may want either.
 		byHeader = o.Header != "" && request["Sec-Fetch-Site"] == nil && request["Origin"] == nil && len(o.Cookie.tokens(nil, request)) == 0
 	}
 	if byHeader {
-		response.Set(o.responseHeader(), token)
+		response.Set(o.responseHeader(), reply.Token)
 	}
 	// Whatever the handler said, no cache may hand this to someone else.
 	for name := range response {
@@ -115,23 +109,10 @@ func (o *Options) vary(h http.Header, room []string) {
 }
 
 func varies(lines []string, name string) bool {
-	for item := range listItems(lines) {
+	for item := range httpheader.Items(lines) {
 		if item == "*" || strings.EqualFold(item, name) {
 			return true
 		}
 	}
 	return false
-}
-
-// listItems ranges over the items of a comma-separated header.
-func listItems(lines []string) func(yield func(string) bool) {
-	return func(yield func(string) bool) {
-		for _, line := range lines {
-			for item := range strings.SplitSeq(line, ",") {
-				if item = strings.TrimSpace(item); item != "" && !yield(item) {
-					return
-				}
-			}
-		}
-	}
 }

@@ -2,10 +2,14 @@ package sojourn
 
 import (
 	"bufio"
+	"errors"
 	"fmt"
 	"io"
 	"net"
 	"net/http"
+
+	"github.com/sojourn/sojourn/internal/codec"
+	"github.com/sojourn/sojourn/internal/httpheader"
 )
 
 // responseWriter commits the session on every path by which a header can leave.
@@ -32,12 +36,88 @@ func (w *responseWriter) start(under http.ResponseWriter, rq *request) {
 	}
 }
 
-func informational(status int) bool {
-	return status >= 100 && status < 200 && status != http.StatusSwitchingProtocols
+// commit saves the session and completes the header of a response with a status.
+// If that fails it sends an error response, and returns the error.
+func (w *responseWriter) commit(status int) error {
+	rq := w.rq
+	if rq.state.Committed() {
+		return w.err
+	}
+	used, reply, err := rq.state.Commit(rq, status >= http.StatusBadRequest)
+	if !used {
+		return nil
+	}
+	if err != nil && status != http.StatusServiceUnavailable {
+		w.err = err
+		w.dropHandlersHeader()
+	}
+	rq.m.opts.vary(w.Header(), w.vary[:0])
+	rq.m.opts.deliver(w.Header(), rq.outer.Header, reply)
+	if w.err != nil {
+		rq.m.answerError(w.ResponseWriter, &rq.inner, err)
+	} else {
+		rq.m.db.Report(rq, err)
+	}
+	return w.err
+}
+
+func (w *responseWriter) dropHandlersHeader() {
+	h := w.Header()
+	clear(h)
+	for _, f := range w.inherited {
+		h[f.name] = f.values
+	}
+	h.Set("Cache-Control", "no-store")
+}
+
+// finish saves what the handler changed after its header left, or all of it if
+// the handler wrote nothing.
+func (w *responseWriter) finish() {
+	switch {
+	case !w.rq.state.Committed():
+		_ = w.commit(http.StatusOK) // It has answered any error.
+	case w.err != nil:
+		clear(w.Header()) // The handler's trailers are no part of the error.
+	default:
+		w.rq.state.Finish(w.rq)
+	}
+}
+
+// abort follows a panic. What was stored has happened, so its cookie is left for whoever
+// recovers. A login's cannot wait for that: if only the server recovers, it sends nothing.
+func (w *responseWriter) abort() {
+	reply := w.rq.state.Abort()
+	if reply.Urgent {
+		w.dropHandlersHeader()
+	}
+	w.rq.m.opts.deliver(w.Header(), w.rq.outer.Header, reply)
+	if reply.Urgent {
+		w.ResponseWriter.WriteHeader(http.StatusInternalServerError)
+		_ = http.NewResponseController(w.ResponseWriter).Flush() // There is no other way to send it.
+	}
+}
+
+func (m *Manager) answerError(w http.ResponseWriter, r *http.Request, err error) {
+	if m.opts.ErrorHandler != nil {
+		m.opts.ErrorHandler(w, r, err)
+		return
+	}
+	if errors.Is(err, ErrEnded) {
+		http.Error(w, "The session has ended.", http.StatusConflict)
+		return
+	}
+	m.report(r.Context(), err)
+	status := http.StatusServiceUnavailable
+	if errors.Is(err, ErrTooLarge) || errors.Is(err, codec.ErrEncode) {
+		status = http.StatusInternalServerError
+	} else {
+		w.Header().Set("Retry-After", "1")
+	}
+	http.Error(w, http.StatusText(status), status)
 }
 
 func (w *responseWriter) WriteHeader(status int) {
-	if informational(status) && w.err == nil || w.commit(status) == nil {
+	if httpheader.Informational(status) && w.err == nil || w.commit(status) == nil {
 		w.ResponseWriter.WriteHeader(status)
 	}
 }
@@ -75,28 +155,21 @@ func (w *responseWriter) FlushError() error {
 
 // Hijack leaves any cookie that is due in Header, for a handshake to send.
 func (w *responseWriter) Hijack() (net.Conn, *bufio.ReadWriter, error) {
-	sent, cookies := w.rq.sent.Load(), w.Header()["Set-Cookie"]
+	sent, cookies := w.rq.state.Committed(), w.Header()["Set-Cookie"]
 	if err := w.commit(http.StatusSwitchingProtocols); err != nil {
 		return nil, nil, err
 	}
 	conn, rw, err := http.NewResponseController(w.ResponseWriter).Hijack()
 	if err != nil && !sent {
 		// Under HTTP/2, say. An ordinary response may follow, and commits afresh.
-		w.rq.sent.Store(false)
+		w.rq.state.Uncommit()
 		w.Header()["Set-Cookie"] = cookies
 	}
 	return conn, rw, err
 }
 
 // CloseNotify is here because gin's streams assert it.
-func (w *responseWriter) CloseNotify() <-chan bool { return closeNotify(w.ResponseWriter) }
-
-func closeNotify(w http.ResponseWriter) <-chan bool {
-	if n, ok := w.(interface{ CloseNotify() <-chan bool }); ok {
-		return n.CloseNotify()
-	}
-	return nil
-}
+func (w *responseWriter) CloseNotify() <-chan bool { return httpheader.CloseNotify(w.ResponseWriter) }
 
 // Unwrap lets [http.ResponseController] set deadlines.
 func (w *responseWriter) Unwrap() http.ResponseWriter { return w.ResponseWriter }

@@ -133,39 +133,27 @@ func TestTTL(t *testing.T) {
 	}
 }
 
-func TestNamespace(t *testing.T) {
-	namespace := func(s store.Store, prefix string) store.Store {
-		t.Helper()
-		ns, err := store.Namespace(t.Context(), s, prefix)
-		if err != nil {
-			t.Fatal(err)
-		}
-		return ns
-	}
-	byDSN, _ := open(t, "spy://?prefix=own:")
-	byOption, _ := open(t, "spy://", store.WithDefaultPrefix("own:"))
-	for _, s := range []store.Store{byDSN, byOption, &spy{}} {
-		if namespace(s, "GT:") != s {
-			t.Errorf("%v lost the prefix that it was given", s)
-		}
-	}
+// timed is a backend that says what its timeout is.
+type timed struct{ spy }
 
-	s, backend := open(t, "spy://?ttl=5", store.MustExist())
-	if namespace(s, store.DefaultPrefix) != s {
-		t.Error("the default prefix was opened again")
+func (*timed) Timeout() time.Duration { return time.Hour }
+
+func TestReadTimeout(t *testing.T) {
+	silent, _ := open(t, "spy://")
+	stated, _ := open(t, "spy://?read_timeout=20")
+	for i, c := range []struct {
+		s    store.Store
+		want time.Duration
+	}{{&spy{}, 0}, {silent, 0}, {stated, 20 * time.Second}, {plain{stated}, 20 * time.Second}, {&timed{}, time.Hour}, {wrapper{&timed{}}, time.Hour}} {
+		if got := store.ReadTimeout(c.s); got != c.want {
+			t.Errorf("store %d: got %v; want %v", i, got, c.want)
+		}
 	}
-	gt := namespace(s, "GT:")
-	sibling := lastSpy
-	if ttl, _ := store.TTL(gt); ttl != 5*time.Second || sibling.Config.Prefix != "GT:" || !sibling.Config.MustExist {
-		t.Errorf("ttl %v, and %+v", ttl, sibling.Config)
-	}
-	if namespace(s, "GT:") != gt {
-		t.Error("one namespace was opened twice")
-	}
-	if err := s.Close(); err != nil || !backend.closed || !sibling.closed {
-		t.Errorf("Close: %v; closed: %v and %v", err, backend.closed, sibling.closed)
-	}
-	if _, err := store.Namespace(t.Context(), s, "other:"); !errors.Is(err, store.ErrClosed) {
-		t.Errorf("after Close: %v", err)
+}
+
+func TestPanicInCredentialsIsAnError(t *testing.T) {
+	_, backend := open(t, "spy://", store.WithCredentials(func(context.Context) (string, string, error) { panic("boom") }))
+	if _, _, err := backend.Config.Credentials(t.Context()); err == nil || !strings.Contains(err.Error(), "boom") {
+		t.Errorf("got %v", err)
 	}
 }

@@ -3,6 +3,7 @@ package store
 import (
 	"context"
 	"crypto/tls"
+	"fmt"
 	"log/slog"
 )
 
@@ -25,6 +26,17 @@ type Config struct {
 // Credentials returns the user, which may be empty, and the password for a new
 // connection. It serves tokens that rotate, as cloud providers issue them.
 type Credentials func(ctx context.Context) (user, password string, err error)
+
+// recovering turns a panic of f's into an error, since pools call it on goroutines
+// of their own.
+func (f Credentials) recovering(ctx context.Context) (user, password string, err error) {
+	defer func() {
+		if p := recover(); p != nil {
+			err = fmt.Errorf("the function of WithCredentials panicked: %v", p)
+		}
+	}()
+	return f(ctx)
+}
 
 // Option sets what a DSN cannot say.
 type Option func(*Config)

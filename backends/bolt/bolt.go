@@ -14,14 +14,18 @@ import (
 type namespace struct {
 	file    *file
 	writer  *writer
+	timeout time.Duration // of a write
 	space   space
 	release func() error
 	gate    gate.Gate
 }
 
 func newNamespace(f *file, release func() error, prefix string, writeTimeout time.Duration) *namespace {
-	return &namespace{file: f, writer: f.writer(writeTimeout), space: spaceOf(prefix), release: release}
+	return &namespace{file: f, writer: f.writer(writeTimeout), timeout: writeTimeout, space: spaceOf(prefix), release: release}
 }
+
+// Timeout returns the time within which each call is answered.
+func (n *namespace) Timeout() time.Duration { return n.timeout }
 
 func (n *namespace) read(look func(*txn) error) error {
 	err := n.file.read(look)
@@ -32,13 +36,6 @@ func (n *namespace) read(look func(*txn) error) error {
 }
 
 func (n *namespace) write(ctx context.Context, c change) error {
-	if ctx.Done() == nil {
-		// Otherwise the batcher would commit on this goroutine, and no timeout
-		// can interrupt an fsync.
-		var cancel context.CancelFunc
-		ctx, cancel = context.WithCancel(ctx)
-		defer cancel()
-	}
 	_, err := n.writer.Do(ctx, c)
 	return err
 }

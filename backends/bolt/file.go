@@ -157,6 +157,7 @@ func (f *file) writer(timeout time.Duration) *writer {
 			Run:     f.commit,
 			Timeout: timeout,
 			Size:    func(c change) int { return c.size },
+			Stops:   batch.Never, // Nothing interrupts an fsync.
 		})
 	}
 	return f.writers[timeout]

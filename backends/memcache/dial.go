@@ -11,6 +11,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/sojourn/sojourn/internal/panics"
 	"github.com/sojourn/sojourn/store"
 	"github.com/sojourn/sojourn/store/dsn"
 )
@@ -46,7 +47,8 @@ func (d dialer) handshake(ctx context.Context) (*conn, error) {
 	}
 	if d.tls != nil {
 		encrypted := tls.Client(nc, d.tls)
-		if err := encrypted.HandshakeContext(ctx); err != nil {
+		// The application's TLS callbacks run in this.
+		if err := panics.Catch(func() error { return encrypted.HandshakeContext(ctx) }); err != nil {
 			_ = nc.Close()
 			return nil, explain(err, "the TLS handshake failed: if the server runs without -Z, use the plaintext scheme, memcache://")
 		}

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"sync"
+	"time"
 
 	"github.com/sojourn/sojourn/internal/clock"
 	"github.com/sojourn/sojourn/internal/envelope"
@@ -15,12 +16,16 @@ import (
 type namespace struct {
 	prefix  string // as it was given
 	tls     string // for Inspect
+	timeout time.Duration
 	servers []*server
 	pick    func(key string) (int, error)
 
 	gate    gate.Gate
 	closing sync.Mutex
 }
+
+// Timeout returns the time within which each call is answered.
+func (n *namespace) Timeout() time.Duration { return n.timeout }
 
 // route returns the server of a key, for a call that can start.
 func (n *namespace) route(ctx context.Context, key string, input error) (*server, error) {

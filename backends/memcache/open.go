@@ -50,7 +50,7 @@ func New(client *gomemcache.Client, servers gomemcache.ServerSelector, prefix st
 		timeout: cmp.Or(max(client.Timeout, 0), dsn.DefaultReadTimeout),
 		Pool:    new(dsn.DSN).Pool(),
 	}
-	n := &namespace{prefix: prefix, tls: inspect.Plaintext}
+	n := &namespace{prefix: prefix, timeout: set.timeout, tls: inspect.Plaintext}
 	dial := new(net.Dialer).DialContext
 	if client.DialContext != nil {
 		dial, n.tls = client.DialContext, "as the client's DialContext decides"
@@ -114,7 +114,7 @@ func open(ctx context.Context, d *dsn.DSN, cfg store.Config) (store.Store, error
 		}
 	}
 
-	n := &namespace{prefix: cfg.Prefix, tls: inspect.Plaintext, pick: rendezvous(addrs), servers: make([]*server, len(addrs))}
+	n := &namespace{prefix: cfg.Prefix, timeout: set.timeout, tls: inspect.Plaintext, pick: rendezvous(addrs), servers: make([]*server, len(addrs))}
 	if secure != nil {
 		n.tls = inspect.DescribeTLS(secure.Verifies())
 	}

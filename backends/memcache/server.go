@@ -38,9 +38,9 @@ func newServer(p *pool, release func() error, set settings) *server {
 	s := &server{settings: set, pool: p, release: release}
 	// Half the connections read and half write. By default one is left for listing.
 	lanes := cap(p.slots) / 2
-	s.reads = batch.New(batch.Config[string, hit]{Run: s.read, Timeout: set.timeout, Lanes: lanes, Inline: true})
+	s.reads = batch.New(batch.Config[string, hit]{Run: s.read, Timeout: set.timeout, Lanes: lanes, Stops: batch.OnCancel})
 	s.writes = batch.New(batch.Config[write, struct{}]{
-		Run: s.write, Timeout: set.timeout, Lanes: lanes, Inline: true,
+		Run: s.write, Timeout: set.timeout, Lanes: lanes, Stops: batch.OnCancel,
 		Size: func(w write) int { return len(w.data) },
 	})
 	return s

@@ -211,6 +211,9 @@ func (h *handle) Purge(ctx context.Context) (int, error) {
 	return len(keys), nil
 }
 
+// Timeout is nominal: no call waits for anything but a lock.
+func (h *handle) Timeout() time.Duration { return time.Second }
+
 func (h *handle) Close() error {
 	h.gate.Close()
 	return h.release()

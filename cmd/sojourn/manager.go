@@ -7,6 +7,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/sojourn/sojourn"
+	"github.com/sojourn/sojourn/internal/operator"
 	"github.com/sojourn/sojourn/store"
 )
 
@@ -47,7 +48,12 @@ func (a *app) openSessions(ctx context.Context, args []string, opts sojourn.Opti
 	if s.store, err = s.target.open(ctx); err != nil {
 		return s, err
 	}
-	if s.Manager, err = sojourn.New(s.store, &opts); err != nil {
+	// Without --cookie, the command is for the whole namespace.
+	var st store.Store = operator.EveryCookie{Store: s.store}
+	if a.cookie != "" {
+		st, opts.Cookie.Name = s.store, a.cookie
+	}
+	if s.Manager, err = sojourn.New(st, &opts); err != nil {
 		return s, errors.Join(err, s.store.Close())
 	}
 	return s, nil

@@ -16,6 +16,7 @@ import (
 	"time"
 
 	"github.com/sojourn/sojourn/internal/detach"
+	"github.com/sojourn/sojourn/internal/panics"
 	"github.com/sojourn/sojourn/store"
 	"github.com/sojourn/sojourn/store/dsn"
 )
@@ -50,11 +51,20 @@ type Config[In, Out any] struct {
 	Key func(In) string
 	// Size, if set, closes a batch once it holds MaxBytes.
 	Size func(In) int
-	// Inline says that Run returns promptly when its context is cancelled, and
-	// not only at a deadline. A lone caller then makes its own call, which
-	// saves a hand-over. One whose context cannot be cancelled always does.
-	Inline bool
+	// Stops says how Run heeds its context. A lone caller makes its own call, which
+	// saves a hand-over, wherever that cannot keep it waiting too long.
+	Stops Stops
 }
+
+// Stops is when a Run that is under way returns early.
+type Stops byte
+
+// The ways in which a Run can be stopped.
+const (
+	AtDeadline Stops = iota // at its context's deadline
+	OnCancel                // also when its context is cancelled
+	Never                   // not at all
+)
 
 // MaxBytes is the size at which a batch takes no more calls.
 const MaxBytes = 4 << 20
@@ -122,7 +132,7 @@ func (b *Batcher[In, Out]) Do(ctx context.Context, in In) (out Out, err error) {
 	if free {
 		b.busy++
 		b.running.Add(1)
-		if b.lastSize <= 1 && (b.cfg.Inline || done == nil) {
+		if b.lastSize <= 1 && (b.cfg.Stops == OnCancel || b.cfg.Stops == AtDeadline && done == nil) {
 			calls := append(b.spare, Call[In, Out]{In: in})
 			b.spare = nil
 			b.mu.Unlock()
@@ -148,7 +158,7 @@ func (b *Batcher[In, Out]) Do(ctx context.Context, in In) (out Out, err error) {
 	case !bt.answered.Load():
 		return out, b.timeout
 	case bt.err != nil:
-		return out, bt.err
+		return out, panics.Resume(bt.err)
 	}
 	return bt.calls[i].Out, bt.calls[i].Err
 }
@@ -312,7 +322,8 @@ func (b *Batcher[In, Out]) send(group []*batch[In, Out]) {
 	for _, bt := range group[1:] {
 		calls = append(calls, bt.calls...)
 	}
-	err := b.cfg.Run(ctx, calls)
+	// The application's code runs in its own client's hooks, and in TLS callbacks.
+	err := panics.Catch(func() error { return b.cfg.Run(ctx, calls) })
 	answered := err == nil || ended(ctx) == nil
 	for _, bt := range group {
 		if len(group) > 1 {

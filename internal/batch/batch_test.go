@@ -97,9 +97,9 @@ func answers(t *testing.T, results []chan error, want ...error) {
 
 // bothWays runs a test with lone calls made by their caller, and by a worker.
 func bothWays(t *testing.T, test func(t *testing.T, cfg Config[int, int])) {
-	for _, inline := range []bool{false, true} {
-		t.Run(fmt.Sprint("inline=", inline), func(t *testing.T) {
-			synctest.Test(t, func(t *testing.T) { test(t, Config[int, int]{Inline: inline}) })
+	for _, stops := range []Stops{AtDeadline, OnCancel} {
+		t.Run(fmt.Sprint("inline=", stops == OnCancel), func(t *testing.T) {
+			synctest.Test(t, func(t *testing.T) { test(t, Config[int, int]{Stops: stops}) })
 		})
 	}
 }
@@ -221,7 +221,7 @@ type passed struct{ context.Context }
 func (passed) Deadline() (time.Time, bool) { return time.Now(), true }
 
 func TestAConnectionThatNoticesTheDeadlineFirst(t *testing.T) {
-	b := New(Config[int, int]{Inline: true, Run: func(context.Context, []Call[int, int]) error { return os.ErrDeadlineExceeded }})
+	b := New(Config[int, int]{Stops: OnCancel, Run: func(context.Context, []Call[int, int]) error { return os.ErrDeadlineExceeded }})
 	if _, err := b.Do(passed{t.Context()}, 1); !errors.Is(err, context.DeadlineExceeded) {
 		t.Errorf("got %v", err)
 	}
@@ -239,7 +239,7 @@ func TestCloseWaitsForCallsUnderWay(t *testing.T) {
 // A read of a counter must see the increment that ended before it began.
 func TestNoCallJoinsABatchThatHasLeft(t *testing.T) {
 	var counter, lanes atomic.Int64
-	b := New(Config[int, int64]{Timeout: time.Hour, Lanes: 3, Inline: true, Run: func(_ context.Context, calls []Call[int, int64]) error {
+	b := New(Config[int, int64]{Timeout: time.Hour, Lanes: 3, Stops: OnCancel, Run: func(_ context.Context, calls []Call[int, int64]) error {
 		if busy := lanes.Add(1); busy > 3 {
 			t.Errorf("%d lanes in use", busy)
 		}
@@ -267,7 +267,7 @@ func TestNoCallJoinsABatchThatHasLeft(t *testing.T) {
 }
 
 func BenchmarkDo(b *testing.B) {
-	batcher := New(Config[int, int]{Inline: true, Run: func(context.Context, []Call[int, int]) error { return nil }})
+	batcher := New(Config[int, int]{Stops: OnCancel, Run: func(context.Context, []Call[int, int]) error { return nil }})
 	b.SetParallelism(32)
 	b.ReportAllocs()
 	b.RunParallel(func(pb *testing.PB) {

@@ -19,6 +19,9 @@ func Now() time.Time {
 	return time.Now().Add(Skew)
 }
 
+// NowMillis returns the current time as it is stored.
+func NowMillis() int64 { return Now().UnixMilli() }
+
 // Sleep waits for d, or until ctx ends, and returns ctx's error.
 func Sleep(ctx context.Context, d time.Duration) error {
 	select {

@@ -51,6 +51,23 @@ func (l *Limit) In(d *Detached, parent context.Context) context.Context {
 	return d
 }
 
+// Renew returns the context for one step of work that has several. If ctx is from
+// l, the step gets the whole duration. Any other ctx is returned as it is.
+func (l *Limit) Renew(ctx context.Context) context.Context {
+	if d, ok := ctx.(*Detached); ok && d.window != l.window() {
+		return l.Context(d.values)
+	}
+	return ctx
+}
+
+// Cancelled returns ctx.Done(), or nil for a context from a Limit, which nobody cancels.
+func Cancelled(ctx context.Context) <-chan struct{} {
+	if _, ok := ctx.(*Detached); ok {
+		return nil
+	}
+	return ctx.Done()
+}
+
 // Detached is a context from a Limit.
 type Detached struct {
 	*window

@@ -12,6 +12,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/sojourn/sojourn/internal/panics"
 	"github.com/sojourn/sojourn/internal/socket"
 	"github.com/sojourn/sojourn/store"
 	"github.com/sojourn/sojourn/store/dsn"
@@ -81,7 +82,8 @@ func (d *dialer) dial(ctx context.Context, addr string) (*link, error) {
 	a := &attached{guard: socket.NewGuard(raw), abort: func() { _ = sock.Close() }}
 	if d.tls != nil {
 		secure := tls.Client(raw, d.tlsConfig(addr))
-		if err := secure.HandshakeContext(ctx); err != nil {
+		// The application's TLS callbacks run in this.
+		if err := panics.Catch(func() error { return secure.HandshakeContext(ctx) }); err != nil {
 			a.abort()
 			return nil, explainTLS(fmt.Errorf("TLS handshake: %w", err), "if the server does not speak TLS on this port, use its TLS port or the plaintext scheme")
 		}

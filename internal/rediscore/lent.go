@@ -4,6 +4,8 @@ import (
 	"context"
 	"slices"
 	"time"
+
+	"github.com/sojourn/sojourn/internal/panics"
 )
 
 // Lender is a client of the application's own.
@@ -40,14 +42,15 @@ type loan struct {
 func (l *loan) Do(ctx context.Context, cmds []Cmd) error {
 	own, done := slices.Clone(cmds), make(chan error, 1)
 	go func() {
-		var err error
-		if l.conn == nil {
-			if l.conn, err = l.lender.Lend(ctx, l.addr, l.key); err != nil {
-				done <- unsent{err}
-				return
+		// The client may have hooks of the application's.
+		done <- panics.Catch(func() (err error) {
+			if l.conn == nil {
+				if l.conn, err = l.lender.Lend(ctx, l.addr, l.key); err != nil {
+					return unsent{err}
+				}
 			}
-		}
-		done <- l.conn.Do(ctx, own)
+			return l.conn.Do(ctx, own)
+		})
 	}()
 	select {
 	case err := <-done:

@@ -61,13 +61,13 @@ func newNode(s *Store, tier, addr string, src source) *node {
 }
 
 func newBatcher[In, Out any](s *Store, crowd int, size func(In) int, run func(context.Context, []batch.Call[In, Out]) error) *batch.Batcher[In, Out] {
-	return batch.New(batch.Config[In, Out]{Run: run, Size: size, Timeout: s.timeout, Lanes: lanes, Crowd: crowd, Inline: true})
+	return batch.New(batch.Config[In, Out]{Run: run, Size: size, Timeout: s.timeout, Lanes: lanes, Crowd: crowd, Stops: batch.OnCancel})
 }
 
 // newJoined lets waiting callers share one answer, sought after they all asked.
 func newJoined[Out any](s *Store, ask func(context.Context) (Out, error)) *batch.Batcher[struct{}, Out] {
 	return batch.New(batch.Config[struct{}, Out]{
-		Timeout: s.timeout, Inline: true, MaxCalls: 4096,
+		Timeout: s.timeout, Stops: batch.OnCancel, MaxCalls: 4096,
 		Run: func(ctx context.Context, calls []batch.Call[struct{}, Out]) error {
 			out, err := ask(ctx)
 			for i := range calls {

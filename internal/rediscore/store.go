@@ -104,6 +104,9 @@ func (s *Store) watch(interval time.Duration, look func(tick int)) {
 	})
 }
 
+// Timeout returns the time within which each call is answered.
+func (s *Store) Timeout() time.Duration { return s.timeout }
+
 // noteCrossSlot reports whether err is the refusal of a proxy that looks
 // standalone but enforces slots. From then on, each command names one key.
 func (s *Store) noteCrossSlot(err error) bool {

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/sojourn/sojourn/internal/clock"
+	"github.com/sojourn/sojourn/internal/panics"
 	"github.com/sojourn/sojourn/store"
 )
 
@@ -20,7 +21,7 @@ func startPurging(s store.Store, interval time.Duration, log *slog.Logger) (stop
 	var purger sync.WaitGroup
 	purger.Go(func() {
 		for clock.Sleep(ctx, interval) == nil {
-			switch _, err := s.Purge(ctx); {
+			switch err := panics.Catch(func() error { _, err := s.Purge(ctx); return err }); {
 			case errors.Is(err, store.ErrClosed), ctx.Err() != nil:
 				return
 			case err != nil:

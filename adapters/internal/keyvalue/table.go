@@ -19,6 +19,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/sojourn/sojourn/adapters"
+	"github.com/sojourn/sojourn/internal/panics"
 	"github.com/sojourn/sojourn/store"
 )
 
@@ -141,10 +142,10 @@ func (t *Table) Clear(ctx context.Context) error {
 	for r, err := range t.store.Scan(ctx, t.prefix) {
 		switch _, err = unpack(r, err); {
 		case err == nil, errors.Is(err, store.ErrCorrupt):
-			deletes.Go(func() error { return t.Delete(ctx, r.Key) })
+			deletes.Go(func() error { return panics.Catch(func() error { return t.Delete(ctx, r.Key) }) })
 		default: // A newer format, or the scan's last word.
 			skipped = err
 		}
 	}
-	return cmp.Or(deletes.Wait(), skipped)
+	return cmp.Or(panics.Resume(deletes.Wait()), skipped)
 }

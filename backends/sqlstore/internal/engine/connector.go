@@ -9,6 +9,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/sojourn/sojourn/internal/panics"
 	"github.com/sojourn/sojourn/store"
 	"github.com/sojourn/sojourn/store/dsn"
 )
@@ -88,7 +89,12 @@ func (c connector) Connect(ctx context.Context) (driver.Conn, error) {
 func (d *database) connect(ctx context.Context, limit time.Duration, dial Dial, user, password string) (Link, error) {
 	ctx, cancel := context.WithTimeout(ctx, limit)
 	defer cancel()
-	link, err := dial(ctx, user, password)
+	var link Link
+	// The application's TLS callbacks run in this, at times on a goroutine of database/sql's.
+	err := panics.Catch(func() (err error) {
+		link, err = dial(ctx, user, password)
+		return err
+	})
 	if err == nil {
 		if err = (&call{ctx: ctx, dialect: d.server.Dialect, conn: link.Conn}).checkWritable(); err != nil {
 			_ = link.Close()

@@ -33,12 +33,15 @@ type Store struct {
 
 func newStore(p *pool, t *table, timeout time.Duration, release func() error) *Store {
 	s := &Store{pool: p, table: t, timeout: timeout}
-	inline := t.Dialect != Oracle // go-ora asks the server to cancel, and waits for it.
+	stops := batch.OnCancel
+	if t.Dialect == Oracle {
+		stops = batch.AtDeadline // go-ora asks the server to cancel, and waits for it.
+	}
 	reads := batch.Config[string, row]{
-		Run: s.readBatch, Timeout: timeout, Lanes: lanes, MaxCalls: maxBatch, Inline: inline,
+		Run: s.readBatch, Timeout: timeout, Lanes: lanes, MaxCalls: maxBatch, Stops: stops,
 	}
 	writes := batch.Config[write, bool]{
-		Run: s.writeBatch, Timeout: timeout, Lanes: lanes, Crowd: crowd, MaxCalls: maxBatch, Inline: inline,
+		Run: s.writeBatch, Timeout: timeout, Lanes: lanes, Crowd: crowd, MaxCalls: maxBatch, Stops: stops,
 		Key:  func(w write) string { return w.key },
 		Size: func(w write) int { return len(w.data) },
 	}
@@ -201,3 +204,6 @@ func newWrite(k kind, r store.Record) write {
 
 // Close implements store.Store.
 func (s *Store) Close() error { return s.close() }
+
+// Timeout returns the time within which each call is answered.
+func (s *Store) Timeout() time.Duration { return s.timeout }

@@ -1,0 +1,81 @@
+package record
+
+import (
+	"bytes"
+	"crypto/sha256"
+)
+
+// A login takes two steps, so that the browser keeps its session whichever write
+// fails. Offer makes the new token good for the session as it is. Login then binds
+// the user and bars the old tokens. Whatever becomes of the second write, the new
+// token is the right one to send.
+
+// Login is what a login brings.
+type Login struct {
+	User     string
+	Token    Hash // the new one
+	Timeouts Choice
+	Client   Client
+	// ListedUntil is how long the user's list keeps the session.
+	ListedUntil int64
+}
+
+// attempt identifies the logins that a double click makes: one user, from one token.
+func (l Login) attempt(h Holder) []byte {
+	sum := sha256.Sum256(append(h.Token[:], l.User...))
+	return sum[:12]
+}
+
+// Offer is the first step of a login on a stored session. To the other tokens it is
+// a rotation, which is all that remains if the second step never comes.
+func (r *Record) Offer(h Holder, l Login, now int64) error {
+	if err := r.Check(h, now); err != nil {
+		return err
+	}
+	if r.SignedIn() && string(r.User) != l.User {
+		return ErrEnded
+	}
+	t := &r.tokens
+	t.add(l.Token)
+	if attempt := l.attempt(h); !bytes.Equal(t.offeredFor, attempt) {
+		t.demote(retiring, 0, func(other otherToken) bool { return other.standing == current })
+		t.offeredFor = attempt
+	}
+	t.trim(h.Shown)
+	t.unused, t.rotatedAt = true, now
+	t.holdUntil = max(t.holdUntil, t.duplicateUntil, now+transitTime) // A rotation's token may be on its way.
+	return nil
+}
+
+// Login binds the session to a user, and starts its lifetime and its timeouts
+// afresh. It returns ErrEnded if the session is over, or another user's.
+func (r *Record) Login(p *Policy, h Holder, l Login, now int64) error {
+	if !r.Alive(now) || r.SignedIn() && string(r.User) != l.User {
+		return ErrEnded
+	}
+	t := &r.tokens
+	t.add(l.Token)
+	if r.Logins == h.Logins {
+		// The other half of a double click keeps the token that it has offered.
+		twin := bytes.Equal(t.offeredFor, l.attempt(h))
+		t.demote(barred, now+p.Grace, func(other otherToken) bool {
+			return other.standing != barred && (other.standing != current || !twin)
+		})
+		*t = tokens{newest: t.newest, others: t.others}
+		if !r.SignedIn() && r.CacheEpoch != 0 {
+			r.CacheEpoch++
+		}
+		r.Logins++
+	}
+	// Otherwise the same user's login came first, and has barred the holder's token.
+	// The browser keeps whichever new token it gets last, so both stay good.
+	t.trim(h.Shown)
+
+	r.User, r.Listing = []byte(l.User), Listing{now, l.ListedUntil}
+	r.Created, r.Seen = max(r.Created, now), max(r.Seen, now)
+	r.resetTimeouts(p)
+	r.Choose(p, l.Timeouts)
+	r.noteClient(l.Client)
+	r.Delivery.Wanted = r.Delivery.Wanted || p.Listening.Load()
+	return nil
+}

@@ -1,0 +1,176 @@
+package session
+
+import (
+	"context"
+	"errors"
+	"sync"
+
+	"github.com/sojourn/sojourn/internal/clock"
+	"github.com/sojourn/sojourn/internal/detach"
+	"github.com/sojourn/sojourn/internal/millis"
+	"github.com/sojourn/sojourn/internal/record"
+)
+
+// Handle is an open session: its record as it was last seen, and the changes that
+// are yet to be saved. It is safe for concurrent use.
+//
+// Start it once, with [Handle.StartNew], [Handle.StartLoaded], [Handle.StartView] or
+// [Request.Start].
+type Handle struct {
+	svc     *Service
+	req     *Request // nil outside a request
+	passive bool     // using it does not extend the idle timeout
+
+	mu     sync.Mutex
+	state  state
+	id     string // empty if it has never had a record
+	row    Row
+	readAt int64          // when row was known to be true
+	index  valueIndex     // of row's values
+	proof  record.Listing // its own last look at the user's list
+	auth   credentials
+
+	pending pending
+	chosen  record.Choice // all the timeouts that were chosen through it, saved or not
+
+	// What a response needs to know.
+	due      due
+	failure  error // the store failed, and has not been written to since
+	tooLarge bool  // Save has told its caller that the changes do not fit
+}
+
+// state is where a Handle stands to the store.
+type state byte
+
+const (
+	unsaved    state = iota // it has no record, and the first write makes one
+	live                    // it had a live record, when it last looked
+	superseded              // its token was replaced; the client may have the new one
+	ended                   // its session is over
+)
+
+// err returns why a Handle in this state cannot write, or nil.
+func (s state) err() error {
+	switch s {
+	case superseded:
+		return record.ErrSuperseded
+	case ended:
+		return record.ErrEnded
+	}
+	return nil
+}
+
+// credentials are how a Handle came by its session. A view has none.
+type credentials struct {
+	token   record.Token // the newest that it has
+	hash    record.Hash  // of token
+	shown   record.Hash  // of the one that the client is known to have
+	arrived int64        // when the client showed that
+
+	// presented is every token that the client showed, whatever each opened.
+	presented []record.Token
+	// barredFrom is the id of the session whose login replaced one of those. Its user
+	// may come back to it by logging in again.
+	barredFrom string
+}
+
+// freshFor is how long a record that was just read or written is not read again
+// merely to be sure of it.
+const freshFor = millis.Second
+
+// StartNew makes h an empty session, which the first Save stores even so.
+func (h *Handle) StartNew(svc *Service) { h.svc, h.pending.evenIfEmpty = svc, true }
+
+// StartView makes h a session that no token opened, such as an administrator's.
+// Using it does not extend it.
+func (h *Handle) StartView(svc *Service, id string, row Row) {
+	h.svc, h.passive, h.state, h.id = svc, true, live, id
+	if h.adopt(row, clock.NowMillis()); row.Value.Ended != "" {
+		h.state = ended
+	}
+}
+
+// Token returns the newest token, or "".
+func (h *Handle) Token() string {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	return string(h.auth.token)
+}
+
+// ID returns the session's id, or "".
+func (h *Handle) ID() string {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	return h.id
+}
+
+// User returns the session's user, or "".
+func (h *Handle) User() string {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	return string(h.row.Value.User)
+}
+
+// Snapshot returns the id and the record as it was last seen. The error says why the
+// session is not known to be live, if it is not: an unsaved one counts as ended.
+func (h *Handle) Snapshot() (id string, r record.Record, err error) {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	if err = h.state.err(); h.state == unsaved {
+		err = record.ErrEnded
+	}
+	return h.id, h.row.Value, err
+}
+
+// adopt makes row the Handle's view of its record.
+func (h *Handle) adopt(row Row, now int64) { h.row, h.readAt, h.index = row, now, valueIndex{} }
+
+func (h *Handle) holder() record.Holder {
+	return record.Holder{Logins: h.row.Value.Logins, Token: h.auth.hash, Shown: h.auth.shown}
+}
+
+// takeToken gives the Handle a new token of a live session, which the client is due.
+func (h *Handle) takeToken(token record.Token, hash record.Hash, why due) {
+	if token.ID() != h.id {
+		h.id, h.proof, h.auth.shown = token.ID(), record.Listing{}, record.Hash{}
+	}
+	h.state, h.due = live, max(h.due, why)
+	h.auth.token, h.auth.hash, h.auth.barredFrom = token, hash, ""
+	h.pending.evenIfEmpty = false
+	h.pending.serial++
+}
+
+// release makes the Handle unsaved. It keeps its pending changes.
+func (h *Handle) release() {
+	h.state, h.id, h.proof = unsaved, "", record.Listing{}
+	h.auth = credentials{arrived: h.auth.arrived, presented: h.auth.presented}
+	h.adopt(Row{}, 0)
+	h.pending.serial++
+}
+
+// noteEnd moves the Handle out of the live state, if err says that its session has.
+func (h *Handle) noteEnd(err error) {
+	switch {
+	case errors.Is(err, record.ErrReplaced):
+		h.state = superseded
+	case errors.Is(err, record.ErrEnded):
+		h.state = ended
+	}
+}
+
+// Context returns the context for the session's calls to the store. In a request
+// they go on when the client has gone, so that what it asked for is not left half
+// done. A deadline still holds.
+func (h *Handle) Context(ctx context.Context) (context.Context, context.CancelFunc) {
+	if h.req == nil {
+		return ctx, func() {}
+	}
+	return h.svc.keepOnlyDeadline(ctx, new(detach.Detached))
+}
+
+func (s *Service) keepOnlyDeadline(ctx context.Context, room *detach.Detached) (context.Context, context.CancelFunc) {
+	if deadline, ok := ctx.Deadline(); ok {
+		return context.WithDeadline(context.WithoutCancel(ctx), deadline)
+	}
+	return s.Sessions.DetachIn(room, ctx), func() {}
+}

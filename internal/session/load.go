@@ -1,0 +1,126 @@
+package session
+
+import (
+	"context"
+	"errors"
+	"fmt"
+
+	"github.com/sojourn/sojourn/internal/clock"
+	"github.com/sojourn/sojourn/internal/record"
+	"github.com/sojourn/sojourn/internal/table"
+	"github.com/sojourn/sojourn/store"
+)
+
+// lookup is what a token was found to open. Making one writes nothing.
+type lookup struct {
+	token     record.Token
+	hash      record.Hash
+	row       Row
+	admission record.Admission
+	readAt    int64
+}
+
+func (s *Service) lookUp(ctx context.Context, token record.Token, arrived int64) (l lookup, err error) {
+	if l.row, err = s.Sessions.Read(ctx, token.ID()); err != nil {
+		return l, fmt.Errorf("sojourn: load session: %w", err)
+	}
+	l.token, l.hash, l.readAt = token, s.Policy.Realm.Hash(token), clock.NowMillis()
+	l.admission = l.row.Value.Admit(l.hash, arrived, l.readAt)
+	return l, nil
+}
+
+// lookUpAny returns the first token that opens a live session, or else the one that
+// comes closest. A damaged record is reported, and counts as no session.
+func (s *Service) lookUpAny(ctx context.Context, tokens []record.Token, arrived int64) (best lookup, failure error) {
+	for _, token := range tokens {
+		l, err := s.lookUp(ctx, token, arrived)
+		switch {
+		case errors.Is(err, store.ErrCorrupt):
+			s.Sessions.Report(ctx, err)
+		case err != nil && table.Unreadable(err):
+			failure = err
+		case err != nil, l.admission == record.Admitted:
+			return l, err
+		case l.admission > best.admission:
+			best = l
+		}
+	}
+	return best, failure
+}
+
+// StartLoaded makes h the session that a token opens, and reports whether there is one.
+func (h *Handle) StartLoaded(ctx context.Context, svc *Service, token record.Token) (bool, error) {
+	h.svc, h.auth.arrived = svc, clock.NowMillis()
+	l, err := svc.lookUp(ctx, token, h.auth.arrived)
+	if err == nil {
+		err = h.open(ctx, &l)
+	}
+	return err == nil && h.state == live, err
+}
+
+// open takes up what a lookup found, and does the writing that a load may owe.
+func (h *Handle) open(ctx context.Context, l *lookup) error {
+	if l.admission == record.Admitted || l.admission == record.TimedOut {
+		h.state, h.id = live, l.token.ID()
+		h.auth.token, h.auth.hash, h.auth.shown = l.token, l.hash, l.hash
+		h.adopt(l.row, l.readAt)
+		err := h.recordLoad(ctx)
+		if !errors.Is(err, record.ErrEnded) {
+			return err
+		}
+		// It ended, or a login came, between the read and the write.
+		if h.release(); errors.Is(err, record.ErrReplaced) {
+			h.state, h.auth.barredFrom = superseded, l.token.ID()
+		}
+		return nil
+	}
+	if l.admission == record.Superseded {
+		h.state = superseded
+	}
+	if r := &l.row.Value; r.Alive(l.readAt) && r.Barred(l.hash) {
+		h.auth.barredFrom = l.token.ID()
+	}
+	return nil
+}
+
+// recordLoad stores what the load has changed, if anything: a touch, the start of a
+// grace, shorter timeouts, or the mark of a timeout.
+func (h *Handle) recordLoad(ctx context.Context) error {
+	p, token, arrived, now := h.svc.Policy, h.auth.hash, h.auth.arrived, h.readAt
+	after := h.row.Value
+	changed := after.Load(p, token, arrived, now)
+	if !changed && after.Alive(now) && !after.TouchDue(p, h.passive, now) {
+		return nil
+	}
+	if err := h.verifyIfDue(ctx, after, now); err != nil {
+		return err
+	}
+	err := h.write(ctx, Edit{Apply: func(r *record.Record, now int64) error {
+		return table.IfChanged(r.Load(p, token, arrived, now))
+	}})
+	// A server that is full refuses the write. That must not stop a reader, and above
+	// all not a logout. One that does not answer in time is down.
+	down := errors.Is(err, context.DeadlineExceeded) || ctx.Err() != nil
+	if err != nil && after.Alive(now) && !errors.Is(err, record.ErrEnded) && !down {
+		h.svc.Sessions.Report(ctx, fmt.Errorf("sojourn: extend session: %w", err))
+		return nil
+	}
+	return err
+}
+
+// Refresh reads the session again. It returns record.ErrEnded if that is over.
+func (h *Handle) Refresh(ctx context.Context) error {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	return h.told(h.refresh(ctx))
+}
+
+func (h *Handle) refresh(ctx context.Context) error {
+	if h.state == unsaved {
+		return nil
+	}
+	h.row = h.row.Stale()
+	return h.write(ctx, Edit{Apply: noChange})
+}
+
+func noChange(*record.Record, int64) error { return table.ErrUnchanged }

@@ -1,0 +1,179 @@
+package session
+
+import (
+	"context"
+	"errors"
+	"fmt"
+
+	"github.com/sojourn/sojourn/internal/clock"
+	"github.com/sojourn/sojourn/internal/millis"
+	"github.com/sojourn/sojourn/internal/record"
+	"github.com/sojourn/sojourn/internal/table"
+	"github.com/sojourn/sojourn/store"
+)
+
+// ErrHeaderSent means that a new token could not reach the client, so none was made.
+var ErrHeaderSent = errors.New("sojourn: the response's header has left, so a new token cannot be sent: start, rotate or log in before the first write")
+
+var errUnlisted = errors.New("sojourn: the user's list must be read first")
+
+// Save stores the pending changes.
+func (h *Handle) Save(ctx context.Context) error {
+	if h.req != nil {
+		ctx = h.svc.Sessions.Detach(ctx)
+	}
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	return h.save(ctx, nil)
+}
+
+// save stores the pending changes. If there is an event, the same write applies it
+// first; it reports whether it has changed the record.
+func (h *Handle) save(ctx context.Context, event func(*record.Record, int64) bool) error {
+	dirty, err := h.dirty()
+	if err != nil || !dirty && h.state == unsaved {
+		return err
+	}
+	err = h.told(h.write(ctx, Edit{Apply: func(r *record.Record, now int64) error {
+		if changed := event != nil && event(r, now); !changed && !dirty {
+			return table.ErrUnchanged
+		}
+		if h.pending.timeouts {
+			r.Choose(h.svc.Policy, h.chosen)
+		}
+		return merge(r, h.pending.changes)
+	}}))
+	if err == nil {
+		if h.pending.timeouts && h.row.Value.Persistent {
+			h.due = max(h.due, dueExpiry)
+		}
+		h.pending.stored()
+	}
+	h.tooLarge = errors.Is(err, store.ErrTooLarge)
+	return err
+}
+
+func merge(r *record.Record, changes map[string]record.Change) error {
+	if err := r.Merge(changes); err != nil {
+		return fmt.Errorf("%w: %w", err, store.ErrTooLarge)
+	}
+	return nil
+}
+
+// told notes the result of a write that its caller is about to be told of.
+func (h *Handle) told(err error) error {
+	switch {
+	case err == nil:
+		h.failure = nil
+	case errors.Is(err, record.ErrEnded):
+		h.dropChanges() // The caller now knows that they are lost.
+	case !errors.Is(err, table.ErrStale) && !errors.Is(err, store.ErrTooLarge) && !errors.Is(err, ErrHeaderSent):
+		h.failure = err
+	}
+	return err
+}
+
+// write applies an edit to the session's record, with any touch that is due, or
+// starts the session with it. Only a new id is ever created, so no write brings an
+// ended session back.
+func (h *Handle) write(ctx context.Context, e Edit) error {
+	if err := h.state.err(); err != nil {
+		return err
+	}
+	if h.state == unsaved {
+		return h.create(ctx, e.Apply)
+	}
+	err := h.update(ctx, e)
+	h.noteEnd(err)
+	return err
+}
+
+func (h *Handle) update(ctx context.Context, e Edit) error {
+	var (
+		holder, change = h.holder(), e.Apply
+		use            = h.use(clock.NowMillis())
+		unlisted       *record.Record
+		endsSooner     bool
+	)
+	e.Apply = func(r *record.Record, now int64) error {
+		if err := r.Check(holder, now); err != nil {
+			return err
+		}
+		deadline := r.Deadline()
+		err := change(r, now)
+		if r.Ended != "" || err != nil && !errors.Is(err, table.ErrUnchanged) {
+			return err
+		}
+		if r.Touch(h.svc.Policy, use, now) {
+			err = nil
+		}
+		if r.NeedsListing(now) {
+			unlisted = new(*r)
+			return errUnlisted
+		}
+		endsSooner = millis.Earlier(r.Deadline(), deadline) != deadline
+		return err
+	}
+	for {
+		row, err := h.svc.Sessions.Update(ctx, h.id, h.row, e)
+		now := clock.NowMillis()
+		if err == nil && row.Value.Ended != "" {
+			return record.ErrEnded
+		}
+		if err == nil || row.Value.Check(holder, now) == nil {
+			h.adopt(row, now)
+		}
+		if err == nil && endsSooner && row.Value.SignedIn() {
+			h.svc.Sessions.Report(ctx, h.svc.Users.NoteDeadline(ctx, h.id, new(row.Value)))
+		}
+		if !errors.Is(err, errUnlisted) {
+			return err
+		}
+		if h.proof, err = h.svc.Users.Verify(ctx, h.id, unlisted); err != nil {
+			return err
+		}
+		use.Listing = h.proof
+	}
+}
+
+// use returns what a touch now would record. The application's code may be asked
+// for the client's address, which is why this is not left to the edit.
+func (h *Handle) use(now int64) record.Use {
+	u := record.Use{Passive: h.passive, Listing: h.proof}
+	if r := &h.row.Value; r.SignedIn() && !h.passive && r.TouchDue(h.svc.Policy, h.passive, now) {
+		u.Client = h.req.client()
+	}
+	return u
+}
+
+// verifyIfDue looks at the user's list now, if a touch of r would need that.
+func (h *Handle) verifyIfDue(ctx context.Context, r record.Record, now int64) (err error) {
+	if !r.Alive(now) {
+		return nil
+	}
+	if r.Touch(h.svc.Policy, record.Use{Passive: h.passive, Listing: h.proof}, now); r.NeedsListing(now) {
+		h.proof, err = h.svc.Users.Verify(ctx, h.id, new(r))
+	}
+	return err
+}
+
+// create stores a new session, as change leaves it.
+func (h *Handle) create(ctx context.Context, change func(*record.Record, int64) error) error {
+	if h.req.headerSent() {
+		return ErrHeaderSent
+	}
+	p, token, now := h.svc.Policy, newToken(newID()), clock.NowMillis()
+	hash := p.Realm.Hash(token)
+	r := record.New(p, hash, now)
+	r.Choose(p, h.chosen)
+	if err := change(&r, now); err != nil {
+		return err
+	}
+	row, err := h.svc.Sessions.Insert(ctx, token.ID(), r, now)
+	if err != nil {
+		return err
+	}
+	h.takeToken(token, hash, dueNew)
+	h.adopt(row, now)
+	return nil
+}
