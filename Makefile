@@ -31,6 +31,7 @@ bench:
 soak:
 	@scripts/install.sh servers
 	SOJOURN_SOAK=1 SOJOURN_REQUIRE_SERVERS=1 go test -count=1 -timeout 60m $(ARGS) ./internal/faults/...
+	SOJOURN_SOAK=1 go test -count=1 -timeout 60m $(ARGS) ./internal/simulation
 
 fuzz:
 	@scripts/fuzz.sh $(FUZZTIME)

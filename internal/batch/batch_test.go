@@ -291,3 +291,28 @@ func TestCrowdKeepsToOneLane(t *testing.T) {
 		r.sent(t, "[[1] [2] [3 4 5] [6 7] [8] [9]]")
 	})
 }
+
+func TestRunThatNeverStopsHoldsUpNoCaller(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		b := New(Config[int, int]{Stops: Never, Timeout: time.Second, Run: func(context.Context, []Call[int, int]) error {
+			time.Sleep(time.Minute)
+			return nil
+		}})
+		defer b.Close()
+		start := time.Now()
+		if _, err := b.Do(context.Background(), 1); !errors.Is(err, context.DeadlineExceeded) || time.Since(start) > 2*time.Second {
+			t.Errorf("got %v after %v", err, time.Since(start))
+		}
+	})
+}
+
+func TestPanicInRunReachesTheCaller(t *testing.T) {
+	b := New(Config[int, int]{Stops: Never, Run: func(context.Context, []Call[int, int]) error { panic("boom") }})
+	defer b.Close()
+	defer func() {
+		if got := recover(); got != "boom" {
+			t.Errorf("got %v", got)
+		}
+	}()
+	_, _ = b.Do(t.Context(), 1)
+}

@@ -31,3 +31,18 @@ func TestContextKeepsValuesAndOnlyItsOwnDeadline(t *testing.T) {
 		}
 	})
 }
+
+func TestEachStepGetsTheWholeDuration(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		l := Limit{Duration: 8 * time.Second}
+		ctx := l.Context(context.WithValue(t.Context(), key{}, "value"))
+		time.Sleep(time.Minute)
+		step := l.Renew(ctx)
+		if deadline, _ := step.Deadline(); time.Until(deadline) < 8*time.Second || step.Value(key{}) != "value" || Cancelled(step) != nil {
+			t.Errorf("the step has until %v, and the value %v", deadline, step.Value(key{}))
+		}
+		if l.Renew(t.Context()) != t.Context() || Cancelled(t.Context()) == nil {
+			t.Error("a context of the caller's was changed")
+		}
+	})
+}

@@ -57,7 +57,10 @@ var reserved = map[string][]string{
 
 func client(backends ...string) []string { return append(backends, "backends/all", "cmd", "examples") }
 
-const thirdParty = "*"
+const (
+	thirdParty = "*"
+	stdPrefix  = "std:" // marks a package of the standard library
+)
 
 func isThirdParty(pkg string) bool {
 	first, _, _ := strings.Cut(pkg, "/")
@@ -71,7 +74,7 @@ func matches(pkg string, patterns ...string) bool {
 }
 
 // imports reads the imports of each package of the module, on every platform,
-// without its tests and without the standard library.
+// without its tests.
 func imports(root fs.FS) (map[string][]string, error) {
 	graph := map[string][]string{}
 	return graph, fs.WalkDir(root, ".", func(name string, d fs.DirEntry, err error) error {
@@ -96,12 +99,13 @@ func imports(root fs.FS) (map[string][]string, error) {
 			return err
 		}
 		for _, spec := range file.Imports {
-			if pkg := strings.Trim(spec.Path.Value, `"`); isThirdParty(pkg) {
-				if rest, ours := strings.CutPrefix(pkg, module); ours {
-					pkg = path.Join(".", rest)
-				}
-				graph[path.Dir(name)] = append(graph[path.Dir(name)], pkg)
+			pkg := strings.Trim(spec.Path.Value, `"`)
+			if rest, ours := strings.CutPrefix(pkg, module); ours {
+				pkg = path.Join(".", rest)
+			} else if !isThirdParty(pkg) {
+				pkg = stdPrefix + pkg
 			}
+			graph[path.Dir(name)] = append(graph[path.Dir(name)], pkg)
 		}
 		return nil
 	})
@@ -109,7 +113,7 @@ func imports(root fs.FS) (map[string][]string, error) {
 
 func links(graph map[string][]string, pkg string, seen map[string]bool) map[string]bool {
 	for _, dep := range graph[pkg] {
-		if !seen[dep] {
+		if !seen[dep] && !strings.HasPrefix(dep, stdPrefix) {
 			seen[dep] = true
 			links(graph, dep, seen)
 		}

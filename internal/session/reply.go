@@ -22,6 +22,11 @@ const (
 	dueLogin        // the token is new, and the old one may be barred
 )
 
+// quickLogin is how long, in milliseconds, a login's token may wait for its response
+// and still leave unchecked. Replacing it takes a second login, a trip to the client
+// and a third.
+const quickLogin = 100
+
 // Reply is what a response tells its client about its token. The zero Reply is nothing.
 type Reply struct {
 	Send   bool
@@ -54,7 +59,7 @@ func (h *Handle) reply(ctx context.Context) (Reply, error) {
 		return h.owedReply(), nil
 	}
 	missed := h.row.Value.MissedRotation(h.auth.hash, h.auth.arrived)
-	if h.due == dueNothing && !missed || h.due == dueNew || h.due == dueLogin && clock.NowMillis()-h.readAt < freshFor {
+	if h.due == dueNothing && !missed || h.due == dueNew || h.due == dueLogin && clock.NowMillis()-h.readAt < quickLogin {
 		return h.owedReply(), nil
 	}
 
