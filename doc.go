@@ -13,8 +13,9 @@
 //  1. No lost write. Parallel requests that change different keys keep every
 //     change, and [Key.Update] is atomic. No request waits for another's handler.
 //  2. Logout is final. No request in flight brings an ended session back.
-//  3. An outage is an error, never a logout. A change made before the response
-//     begins is stored first, or the response is an error.
+//  3. An outage is an error, never a logout. Nor is a lost response, a slow
+//     request or a deploy. A change made before the response begins is stored
+//     first, or the response is an error.
 //  4. The store holds no usable token, and no error or log line shows one.
 //  5. Nothing is weakened silently: no TLS downgrade, no ignored credential, no
 //     ignored DSN parameter.

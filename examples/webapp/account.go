@@ -92,7 +92,8 @@ func (sh *shop) events(w http.ResponseWriter, r *http.Request, s *sojourn.Sessio
 		case <-time.After(15 * time.Second):
 		}
 	}
-	if s.User() == "" || errors.Is(context.Cause(ctx), sojourn.ErrEnded) {
+	// After a login in another tab, the browser just reconnects, with its new cookie.
+	if cause := context.Cause(ctx); errors.Is(cause, sojourn.ErrEnded) || cause == nil && s.User() == "" {
 		send("event: ended\ndata: signed out")
 	}
 	return nil
