@@ -63,7 +63,7 @@ func TestCompilesWithoutCgoForEachSystem(t *testing.T) {
 func linksOnlyBolt(t *testing.T, program string) {
 	allowed := []string{
 		modulePath, "go.etcd.io/bbolt", "github.com/fxamacker/cbor/v2", "github.com/x448/float16",
-		"golang.org/x/sync", "golang.org/x/sys",
+		"golang.org/x/net", "golang.org/x/sync", "golang.org/x/sys",
 	}
 	for _, dep := range must(buildinfo.ReadFile(program))(t).Deps {
 		if !slices.Contains(allowed, dep.Path) {

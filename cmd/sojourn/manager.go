@@ -12,7 +12,8 @@ import (
 )
 
 // sessions is a Manager with no listeners and no cleaner of its own, so it
-// writes only when told to, and claims no end.
+// writes only when told to, and claims no end. It covers the whole namespace,
+// whichever cookie each session belongs to.
 type sessions struct {
 	*sojourn.Manager
 	target target
@@ -48,12 +49,7 @@ func (a *app) openSessions(ctx context.Context, args []string, opts sojourn.Opti
 	if s.store, err = s.target.open(ctx); err != nil {
 		return s, err
 	}
-	// Without --cookie, the command is for the whole namespace.
-	var st store.Store = operator.EveryCookie{Store: s.store}
-	if a.cookie != "" {
-		st, opts.Cookie.Name = s.store, a.cookie
-	}
-	if s.Manager, err = sojourn.New(st, &opts); err != nil {
+	if s.Manager, err = sojourn.New(operator.EveryCookie{Store: s.store}, &opts); err != nil {
 		return s, errors.Join(err, s.store.Close())
 	}
 	return s, nil

@@ -74,18 +74,15 @@ func TestRevokeAllAsks(t *testing.T) {
 	}
 }
 
-func TestCookieNarrowsASharedNamespace(t *testing.T) {
+func TestCommandCoversEveryCookieAndShortensNothing(t *testing.T) {
 	t.Parallel()
-	dsn := dsnOf(t, "valkey") + "&ttl=1"
-	lasting := strings.TrimSuffix(dsn, "&ttl=1")
-	shop, admin := application(t, lasting, sojourn.Options{}), application(t, lasting, sojourn.Options{Cookie: sojourn.Cookie{Name: "admin"}})
+	dsn := dsnOf(t, "valkey")
+	shop, admin := application(t, dsn, sojourn.Options{}), application(t, dsn, sojourn.Options{Cookie: sojourn.Cookie{Name: "admin"}})
 	customer, operator := visit(t, shop, "1", nil), visit(t, admin, "1", nil)
-	cli(t, exitOK, "list", dsn).has(customer.ID(), operator.ID())
-	cli(t, exitOK, "list", dsn, "--cookie", "admin").has(operator.ID()).lacks(customer.ID())
-	cli(t, exitOK, "revoke", dsn, "--cookie", "__Host-session", "--user", "1").has("Revoked 1 session")
+	cli(t, exitOK, "list", dsn+"&ttl=1").has(customer.ID(), operator.ID())
+	cli(t, exitOK, "show", dsn+"&ttl=1", operator.ID())
 	if s, err := admin.Lookup(t.Context(), operator.ID()); err != nil || !s.Info().Ends.Equal(operator.Info().Ends) {
-		t.Errorf("the other cookie's session was ended or shortened: %v", err)
+		t.Errorf("the session was ended or shortened: %v", err)
 	}
-	visit(t, shop, "1", nil)
 	cli(t, exitOK, "revoke", dsn, "--user", "1").has("Revoked 2 sessions")
 }

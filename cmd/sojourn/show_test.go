@@ -52,9 +52,12 @@ func TestValues(t *testing.T) {
 	}
 }
 
+// plainJSON stores numbers as the first release's JSON codec did.
+type plainJSON struct{ sojourn.Codec }
+
 func TestAnAmbiguousValueIsNotGuessed(t *testing.T) {
 	dsn, _ := held(t)
-	s := visit(t, application(t, dsn, sojourn.Options{Codec: sojourn.JSON}), "", map[string]any{"n": 3})
+	s := visit(t, application(t, dsn, sojourn.Options{Codec: plainJSON{sojourn.JSON}}), "", map[string]any{"n": 3})
 	cli(t, exitOK, "show", dsn, s.ID()).has("-20 in CBOR, or 3 in JSON")
 	cli(t, exitOK, "show", dsn, s.ID(), "--json").has(`{"key":"n","raw":"Mw=="}`)
 	cli(t, exitOK, "show", dsn, s.ID(), "--json", "--codec", "json").has(`"codec":"json","value":3`)

@@ -53,10 +53,13 @@ func check(h *history, stored []byte, password string) violations {
 
 func (v violations) checkAnswer(e *event) {
 	issues := e.Op == opCreate || e.Op == opLogin
+	// A rotation's token may be sent again, and a login's also leaves with an error.
+	sameSession := e.issued != "" && idOf(e.issued) == idOf(e.token) && e.issued != e.token
+	allowed := e.ok() && (issues || sameSession || e.Op == opRotate || e.Op == opLogout) || e.Op == opLogin && e.issued != ""
 	switch {
 	case e.failed() && e.status != 0 && e.status != http.StatusServiceUnavailable:
 		v.add(ruleOutage, "%v is no 503", e)
-	case e.setCookie && (!e.ok() || !issues && e.Op != opRotate && e.Op != opLogout):
+	case e.setCookie && !allowed:
 		v.add(ruleOutage, "%v touched the cookie", e)
 	case e.ok() && issues && e.issued == "":
 		v.add(ruleKept, "%v sent no token", e)

@@ -145,7 +145,7 @@ func (r *rig) open(i int, o order, login bool) browser {
 	b := browser{site: sites[i%len(sites)], user: r.unique("user-")}
 	o.Op = opCreate
 	if b.token = r.insist(i/2, b, o).issued; login {
-		e := r.insist(i/2, b, order{Op: opLogin})
+		e := r.insist(i/2, b, order{Op: opLogin, Lifetime: o.Lifetime})
 		// A try that failed may have replaced the token, or a cleaner may have been quicker.
 		if e.refused() || e.ok() && idOf(e.issued) != idOf(b.token) {
 			return r.open(i, o, login)

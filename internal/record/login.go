@@ -54,8 +54,8 @@ func (r *Record) Login(p *Policy, h Holder, l Login, now int64) error {
 		return ErrEnded
 	}
 	t := &r.tokens
-	t.add(l.Token)
 	if r.Logins == h.Logins {
+		t.add(l.Token)
 		// The other half of a double click keeps the token that it has offered.
 		twin := bytes.Equal(t.offeredFor, l.attempt(h))
 		t.demote(barred, now+p.Grace, func(other otherToken) bool {
@@ -66,9 +66,14 @@ func (r *Record) Login(p *Policy, h Holder, l Login, now int64) error {
 			r.CacheEpoch++
 		}
 		r.Logins++
+	} else {
+		// The same user's login came first, and has barred the holder's token. The browser
+		// keeps whichever new token it gets last, so both stay good. The newest stays the
+		// newest, since a rotation may be waiting for its first use.
+		newest := t.newest
+		t.add(l.Token)
+		t.add(newest)
 	}
-	// Otherwise the same user's login came first, and has barred the holder's token.
-	// The browser keeps whichever new token it gets last, so both stay good.
 	t.trim(h.Shown)
 
 	r.User, r.Listing = []byte(l.User), Listing{now, l.ListedUntil}

@@ -126,6 +126,7 @@ func TestWhatEachTokenGets(t *testing.T) {
 		{login + ", wait 5s", "a=lost b=in"},
 		{login + ", login a c ann", "a=superseded b=in c=in"},
 		{login + ", login a c ann, offer c d ann, login c d ann", "b=superseded c=superseded d=in"},
+		{login + ", rotate b c, login a d ann, use c, wait 30s", "b=unknown c=in d=in"},
 		{"rotate a b, offer b c ann, login b c ann", "a=superseded b=superseded c=in"},
 		// Only the same user's double click keeps what it has offered.
 		{"offer a c ann," + login, "a=superseded b=in c=in"},

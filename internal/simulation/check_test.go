@@ -1,6 +1,7 @@
 package simulation
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"net/http"
@@ -120,7 +121,11 @@ func (l *life) checkAccess(r *request, ended time.Time) rule {
 	for _, later := range l.requests {
 		// Both halves of a double click keep their tokens.
 		twin := issuer.op == opLogin && issuer.token == later.token && issuer.item == later.item
-		if l.replacing(later) && later.err == nil && later.acted.Before(r.readAfter()) && issuer.done.Before(later.readAfter()) && !twin {
+		// A login as another user has no power over a session that a third has just taken over.
+		overtaken := l.replacing(later) && later.idAfter != l.id && l.any(func(other *request) bool {
+			return other != later && other.tried(opLogin) && other.acted.After(later.readAfter()) && other.acting.Before(later.acted)
+		})
+		if l.replacing(later) && later.err == nil && !overtaken && later.acted.Before(r.readAfter()) && issuer.done.Before(later.readAfter()) && !twin {
 			return barredToken
 		}
 		if later.op == opRotate && later.token == r.token && later.cookie != "" && l.graceIsOver(later, r.arrived) {
@@ -152,7 +157,8 @@ func (l *life) graceIsOver(rotation *request, t time.Time) bool {
 		return !l.any(func(other *request) bool {
 			changes := other.setsCookie || other.op == opLogin || other.op == opRotate || other.op == opRemember || other.server != nil && other.metOutage()
 			before := other.done.Before(rotation.acting) && other.op == opRotate && other.ok() && other.cookie == rotation.token && other.done.Sub(other.arrived) < transit
-			return other != rotation && changes && other.arrived.Before(use.loaded) && other.done.After(rotation.acting.Add(-longestGrace)) && !(before && l.sentOnce(other.cookie))
+			settled := before && l.sentOnce(other.cookie)
+			return other != rotation && changes && other.arrived.Before(use.loaded) && other.done.After(rotation.acting.Add(-longestGrace)) && !settled
 		})
 	})
 }
@@ -196,14 +202,14 @@ func (l *life) checkSignOut(r *request) rule {
 const unstuckWithin = 10 * time.Second
 
 func (l *life) checkStatus(r *request) rule {
-	if r.browser < 0 || idOf(r.token) != l.id || r.panics || r.status == http.StatusOK || r.metOutage() {
+	if r.browser < 0 || cmp.Or(r.idAfter, idOf(r.token)) != l.id || r.panics || r.status == http.StatusOK || r.metOutage() {
 		return ""
 	}
 	tokenChanged := l.any(func(other *request) bool {
 		changes := other.tried(opLogin) || r.id == "" && (other.tried(opRotate) || other.setsCookie)
 		return other != r && changes && other.acting.Before(r.done) && other.done.After(r.arrived.Add(-unstuckWithin))
 	})
-	if r.status == http.StatusConflict && (tokenChanged || r.id != "" && l.mayHaveEnded(r.done)) {
+	if r.status == http.StatusConflict && (tokenChanged || cmp.Or(r.id, r.idAfter) != "" && l.mayHaveEnded(r.done)) {
 		return ""
 	}
 	return stuck

@@ -87,7 +87,14 @@ func (l *life) uses() (all []span) {
 		case r.id != l.id && r.idAfter == l.id && len(all) == 0:
 			all = append(all, span{r.acting, r.acting})
 		case r.id == l.id && r.op != opHear && !r.metOutage():
-			all = append(all, span{r.asked, r.asked.Add(r.bodyTime)})
+			use := span{r.asked, r.asked.Add(r.bodyTime)}
+			for _, login := range l.requests {
+				// Once a login has cut the request off, its body is no use.
+				if l.replacing(login) && login != r && login.acted.After(r.readAfter()) {
+					use.to = minTime(use.to, maxTime(use.from, login.acting.Add(-time.Minute)))
+				}
+			}
+			all = append(all, use)
 		}
 	}
 	slices.SortFunc(all, func(a, b span) int { return a.from.Compare(b.from) })
