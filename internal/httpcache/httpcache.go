@@ -74,11 +74,14 @@ func (c *Handler) serveRead(w http.ResponseWriter, r *http.Request, s *session.H
 	}
 	if !asked.noCache {
 		hit, err := c.find(ctx, at)
-		if now := clock.NowMillis(); hit != nil && asked.accepts(hit.age(c.TTL, now), hit.expires, now) {
-			hit.replay(w, hit.age(c.TTL, now))
-			return
-		}
 		c.report(ctx, err)
+		if hit != nil {
+			now := clock.NowMillis()
+			if age := hit.age(c.TTL, now); asked.accepts(age, hit.expires, now) {
+				hit.replay(w, age)
+				return
+			}
+		}
 	}
 
 	rec := newRecorder(w, c.MaxBody)

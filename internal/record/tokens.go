@@ -77,7 +77,10 @@ func (t *tokens) opens(h Hash, at int64) bool {
 
 // add makes h the newest token. The one before it stays current.
 func (t *tokens) add(h Hash) {
-	all := append(slices.Clip(t.others), otherToken{hash: t.newest, standing: current})
+	if h == t.newest {
+		return
+	}
+	all := slices.Concat(t.others, []otherToken{{hash: t.newest, standing: current}})
 	t.newest, t.others = h, slices.DeleteFunc(all, func(other otherToken) bool { return other.hash == h })
 }
 

@@ -20,38 +20,43 @@ type lookup struct {
 	readAt    int64
 }
 
-func (s *Service) lookUp(ctx context.Context, token record.Token, arrived int64) (l lookup, err error) {
+// find fills l in. A record is large, so it is not returned.
+func (l *lookup) find(ctx context.Context, s *Service, token record.Token, arrived int64) (err error) {
 	if l.row, err = s.Sessions.Read(ctx, token.ID()); err != nil {
-		return l, fmt.Errorf("sojourn: load session: %w", err)
+		return fmt.Errorf("sojourn: load session: %w", err)
 	}
 	l.token, l.hash, l.readAt = token, s.Policy.Realm.Hash(token), clock.NowMillis()
 	l.admission = l.row.Value.Admit(l.hash, arrived, l.readAt)
-	return l, nil
+	return nil
 }
 
-// lookUpAny returns the first token that opens a live session, or else the one that
-// comes closest. A damaged record is reported, and counts as no session.
-func (s *Service) lookUpAny(ctx context.Context, tokens []record.Token, arrived int64) (best lookup, failure error) {
+// findAny finds the first token that opens a live session, or else the one that comes
+// closest. A damaged record is reported, and counts as no session.
+func (l *lookup) findAny(ctx context.Context, s *Service, tokens []record.Token, arrived int64) (failure error) {
+	var closest lookup
 	for _, token := range tokens {
-		l, err := s.lookUp(ctx, token, arrived)
-		switch {
+		switch err := l.find(ctx, s, token, arrived); {
+		case err == nil && l.admission == record.Admitted:
+			return nil
+		case err == nil && l.admission > closest.admission:
+			closest = *l
 		case errors.Is(err, store.ErrCorrupt):
 			s.Sessions.Report(ctx, err)
-		case err != nil && table.Unreadable(err):
+		case table.Unreadable(err):
 			failure = err
-		case err != nil, l.admission == record.Admitted:
-			return l, err
-		case l.admission > best.admission:
-			best = l
+		case err != nil:
+			return err
 		}
 	}
-	return best, failure
+	*l = closest
+	return failure
 }
 
 // StartLoaded makes h the session that a token opens, and reports whether there is one.
 func (h *Handle) StartLoaded(ctx context.Context, svc *Service, token record.Token) (bool, error) {
 	h.svc, h.auth.arrived = svc, clock.NowMillis()
-	l, err := svc.lookUp(ctx, token, h.auth.arrived)
+	var l lookup
+	err := l.find(ctx, svc, token, h.auth.arrived)
 	if err == nil {
 		err = h.open(ctx, &l)
 	}
@@ -63,7 +68,7 @@ func (h *Handle) open(ctx context.Context, l *lookup) error {
 	if l.admission == record.Admitted || l.admission == record.TimedOut {
 		h.state, h.id = live, l.token.ID()
 		h.auth.token, h.auth.hash, h.auth.shown = l.token, l.hash, l.hash
-		h.adopt(l.row, l.readAt)
+		h.row, h.readAt = l.row, l.readAt
 		err := h.recordLoad(ctx)
 		if !errors.Is(err, record.ErrEnded) {
 			return err

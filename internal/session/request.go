@@ -70,10 +70,7 @@ func (q *Request) Prefetch(ctx context.Context) {
 	q.prefetched = result
 	go func() {
 		var p prefetched
-		p.err = panics.Catch(func() (err error) {
-			p.lookup, err = svc.lookUpAny(svc.Sessions.Detach(ctx), tokens, arrived)
-			return err
-		})
+		p.err = panics.Catch(func() error { return p.findAny(svc.Sessions.Detach(ctx), svc, tokens, arrived) })
 		p.doneAt = clock.NowMillis()
 		result <- p
 	}()
@@ -110,7 +107,7 @@ func (q *Request) load(ctx context.Context) error {
 	}
 	// A logout or a login may have come since an early prefetch.
 	if q.prefetched == nil || clock.NowMillis()-p.doneAt >= freshFor {
-		p.lookup, p.err = h.svc.lookUpAny(ctx, h.auth.presented, h.auth.arrived)
+		p.err = p.findAny(ctx, h.svc, h.auth.presented, h.auth.arrived)
 	}
 	if p.err != nil {
 		return panics.Resume(p.err)

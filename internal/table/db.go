@@ -127,10 +127,12 @@ func (db *DB) body(r store.Record, err error, kind wire.Kind) (body []byte, _ er
 		body, err = db.transforms.unwrap(r, kind)
 	}
 	if err != nil && Unreadable(err) {
-		err = fmt.Errorf("sojourn: record %s: %w", r.Key, err)
+		err = recordError(r.Key, err)
 	}
 	return body, err
 }
+
+func recordError(key string, err error) error { return fmt.Errorf("sojourn: record %s: %w", key, err) }
 
 // Overwrite stores a body whatever is under its key. exists is the caller's guess,
 // which saves a call if it is right.

@@ -85,12 +85,12 @@ type outcome[T any] struct {
 }
 
 // Read returns the record under key, which is the zero value if there is none.
-func (t *Table[T]) Read(ctx context.Context, key string) (Row[T], error) {
+func (t *Table[T]) Read(ctx context.Context, key string) (row Row[T], err error) {
 	r, err := t.get(ctx, key)
 	if errors.Is(err, store.ErrNotFound) {
 		return Row[T]{known: true}, nil
 	}
-	row, err := t.Decode(r, err)
+	err = t.decode(&row, r, err)
 	if t.schema.Disposable && errors.Is(err, store.ErrCorrupt) {
 		t.Report(ctx, err)
 		return Row[T]{version: r.Version, known: true, junk: true}, nil
@@ -99,17 +99,22 @@ func (t *Table[T]) Read(ctx context.Context, key string) (Row[T], error) {
 }
 
 // Decode turns what the store gave for a key, with the error err, into a Row.
-func (t *Table[T]) Decode(r store.Record, err error) (Row[T], error) {
-	row := Row[T]{version: r.Version, known: true}
+func (t *Table[T]) Decode(r store.Record, err error) (row Row[T], _ error) {
+	err = t.decode(&row, r, err)
+	return row, err
+}
+
+func (t *Table[T]) decode(row *Row[T], r store.Record, err error) error {
+	row.version, row.known = r.Version, true
 	body, err := t.body(r, err, t.schema.Kind)
 	if err != nil {
-		return row, err
+		return err
 	}
 	var ok bool
 	if row.Value, ok = t.schema.Decode(body); !ok {
-		_, err = t.body(r, store.ErrCorrupt, t.schema.Kind)
+		return recordError(r.Key, store.ErrCorrupt)
 	}
-	return row, err
+	return nil
 }
 
 // Scan yields the table's records as the store has them, for Decode.
