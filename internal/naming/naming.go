@@ -16,13 +16,20 @@ func IsID(id string) bool {
 	if len(id) != IDSize {
 		return false
 	}
+	// Random letters and digits would defeat a branch for each.
+	all := byte(1)
 	for i := range IDSize {
-		if c := id[i]; c-'A' >= 26 && c-'2' >= 6 {
-			return false
-		}
+		all &= inAlphabet[id[i]]
 	}
-	return true
+	return all == 1
 }
+
+var inAlphabet = func() (table [256]byte) {
+	for _, c := range "ABCDEFGHIJKLMNOPQRSTUVWXYZ234567" {
+		table[c] = 1
+	}
+	return table
+}()
 
 // IsToken reports whether t has the form of a token.
 func IsToken(t string) bool {

@@ -26,9 +26,9 @@ func (r *Record) appendExtension(dst []byte) []byte {
 	if r.realm != defaultRealmID {
 		fields = add(fields, fieldRealm, wire.AppendNumber(fieldRoom[:0], r.realm))
 	}
-	if t := &r.tokens; t.rotatedAt != 0 || t.duplicateUntil != 0 {
-		content := wire.AppendNumbers(fieldRoom[:0], t.rotatedAt, t.duplicateUntil, t.holdUntil)
-		fields = add(fields, fieldRotation, wire.AppendText(wire.AppendText(content, t.salt), t.offeredFor))
+	if c := r.tokens.lastChange(); c.at != 0 || c.duplicateUntil != 0 {
+		content := wire.AppendNumbers(fieldRoom[:0], c.at, c.duplicateUntil, c.holdUntil)
+		fields = add(fields, fieldRotation, wire.AppendText(wire.AppendText(content, c.salt), c.offeredFor))
 	}
 	return wire.AppendText(wire.AppendText(dst, extensionName), append(fields, r.laterFields...))
 }
@@ -44,17 +44,19 @@ func (r *Record) readExtension(in *wire.Reader) {
 	for fields.More() {
 		number, content := fields.Number(), fields.Text()
 		field := wire.NewReader(content)
-		switch t := &r.tokens; number {
+		switch number {
 		case fieldTimeouts:
 			r.idle.readSource(&field)
 			r.lifetime.readSource(&field)
 		case fieldRealm:
 			r.realm = field.Number()
 		case fieldRotation:
-			t.rotatedAt, t.duplicateUntil, t.holdUntil = field.Number(), field.Number(), field.Number()
-			t.salt, t.offeredFor = field.Text(), field.Text()
+			c := r.tokens.lastChange()
+			c.at, c.duplicateUntil, c.holdUntil = field.Number(), field.Number(), field.Number()
+			c.salt, c.offeredFor = field.Text(), field.Text()
+			r.tokens.setChange(c)
 		default:
-			r.laterFields = wire.AppendText(wire.AppendNumber(r.laterFields, number), content)
+			r.laterFields += string(wire.AppendText(wire.AppendNumber(nil, number), content))
 		}
 		if !field.OK() || !fields.OK() {
 			in.Fail()

@@ -63,7 +63,7 @@ func (r Record) Encode(p *Policy, dst []byte, now int64) wire.Encoded {
 
 func (r *Record) appendBody(dst []byte) []byte {
 	t := &r.tokens
-	flags := flag(flagUnused, t.unused) | flag(flagPersistent, r.Persistent) | flag(flagDelivery, r.Delivery.Wanted) |
+	flags := flag(flagUnused, t.lastChange().unused) | flag(flagPersistent, r.Persistent) | flag(flagDelivery, r.Delivery.Wanted) |
 		flag(flagOthers, len(t.others) > 0) | flag(flagUser, r.SignedIn()) |
 		flag(flagCache, r.CacheEpoch != 0) | flag(flagEnded, r.Ended != "")
 	dst = append(wire.AppendNumber(dst, flags), t.newest[:]...)
@@ -120,7 +120,10 @@ func readOtherToken(in *wire.Reader) (t otherToken) {
 func Decode(body []byte) (r Record, ok bool) {
 	in, t := wire.NewReader(body), &r.tokens
 	flags := in.Number()
-	t.unused, r.Persistent, r.Delivery.Wanted = flags&flagUnused != 0, flags&flagPersistent != 0, flags&flagDelivery != 0
+	r.Persistent, r.Delivery.Wanted = flags&flagPersistent != 0, flags&flagDelivery != 0
+	if flags&flagUnused != 0 {
+		t.setChange(tokenChange{unused: true})
+	}
 	in.Fill(t.newest[:])
 	r.Created = in.Number()
 	r.Seen = r.Created + in.Number()

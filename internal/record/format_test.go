@@ -19,10 +19,10 @@ func FuzzSessionRecord(f *testing.F) {
 
 func TestFieldOfALaterReleaseIsKept(t *testing.T) {
 	m := newMachine(t)
-	field := wire.AppendText(wire.AppendNumber(nil, 99), "later")
+	field := string(wire.AppendText(wire.AppendNumber(nil, 99), "later"))
 	m.laterFields = field
 	m.play("rotate a b, offer b c ann, login b c ann")
-	if !bytes.Equal(m.laterFields, field) {
+	if m.laterFields != field {
 		t.Errorf("got %q", m.laterFields)
 	}
 }

@@ -35,15 +35,16 @@ func (r *Record) Offer(h Holder, l Login, now int64) error {
 	if r.SignedIn() && string(r.User) != l.User {
 		return ErrEnded
 	}
-	t := &r.tokens
+	t, last, attempt := &r.tokens, r.tokens.lastChange(), l.attempt(h)
 	t.add(l.Token)
-	if attempt := l.attempt(h); !bytes.Equal(t.offeredFor, attempt) {
+	if !bytes.Equal(last.offeredFor, attempt) {
 		t.demote(retiring, 0, func(other otherToken) bool { return other.standing == current })
-		t.offeredFor = attempt
 	}
 	t.trim(h.Shown)
-	t.unused, t.rotatedAt = true, now
-	t.holdUntil = max(t.holdUntil, t.duplicateUntil, now+transitTime) // A rotation's token may be on its way.
+	t.setChange(tokenChange{
+		at: now, unused: true, salt: last.salt, offeredFor: attempt,
+		holdUntil: max(last.holdUntil, last.duplicateUntil, now+transitTime), // A rotation's token may be on its way.
+	})
 	return nil
 }
 
@@ -57,11 +58,11 @@ func (r *Record) Login(p *Policy, h Holder, l Login, now int64) error {
 	if r.Logins == h.Logins {
 		t.add(l.Token)
 		// The other half of a double click keeps the token that it has offered.
-		twin := bytes.Equal(t.offeredFor, l.attempt(h))
+		twin := bytes.Equal(t.lastChange().offeredFor, l.attempt(h))
 		t.demote(barred, now+p.Grace, func(other otherToken) bool {
 			return other.standing != barred && (other.standing != current || !twin)
 		})
-		*t = tokens{newest: t.newest, others: t.others}
+		t.change = nil
 		if !r.SignedIn() && r.CacheEpoch != 0 {
 			r.CacheEpoch++
 		}

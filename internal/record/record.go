@@ -37,7 +37,7 @@ type Record struct {
 
 	Values Values
 
-	laterFields []byte // what a later release has added, which this one keeps
+	laterFields string // what a later release has added, which this one keeps
 }
 
 // Limits on a record's parts, in bytes. With the tokens and a key ring's overhead,

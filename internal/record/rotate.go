@@ -25,24 +25,24 @@ func (r *Record) Rotate(p *Policy, rot Rotation, now int64) Token {
 
 // retire adds the successor of rot.From as the newest token.
 func (r *Record) retire(p *Policy, rot Rotation, now int64) Token {
-	t := &r.tokens
-	if len(t.salt) == 0 {
-		t.salt = rot.Salt
+	t, last := &r.tokens, r.tokens.lastChange()
+	salt := last.salt
+	if len(salt) == 0 {
+		salt = rot.Salt
 	}
-	from, next := p.Realm.Hash(rot.From), rot.From.successor(t.salt)
+	from, next := p.Realm.Hash(rot.From), rot.From.successor(salt)
 	t.add(p.Realm.Hash(next))
 	t.demote(retiring, 0, func(other otherToken) bool { return other.hash == from })
 	t.trim(rot.Shown)
-	t.unused, t.rotatedAt, t.offeredFor = true, now, nil
-	t.holdUntil, t.duplicateUntil = max(t.holdUntil, t.duplicateUntil), 0
+	t.setChange(tokenChange{at: now, unused: true, salt: salt, holdUntil: max(last.holdUntil, last.duplicateUntil)})
 	return next
 }
 
 // MissedRotation reports whether a request that arrived with this token shows that
 // the response with its successor was lost.
 func (r *Record) MissedRotation(token Hash, arrived int64) bool {
-	t := &r.tokens
-	return t.unused && arrived >= t.rotatedAt+transitTime && t.find(token).standing == retiring
+	last := r.tokens.lastChange()
+	return last.unused && arrived >= last.at+transitTime && r.tokens.find(token).standing == retiring
 }
 
 // Resend returns the token for a client that has missed a rotation. It returns ""
@@ -51,13 +51,14 @@ func (r *Record) Resend(p *Policy, rot Rotation, arrived, now int64) Token {
 	if !r.MissedRotation(p.Realm.Hash(rot.From), arrived) {
 		return ""
 	}
-	t := &r.tokens
+	t, last := &r.tokens, r.tokens.lastChange()
 	for range maxOtherTokens {
-		next := rot.From.successor(t.salt)
+		next := rot.From.successor(last.salt)
 		standing := t.find(p.Realm.Hash(next)).standing
 		if standing == current {
 			// The first response may only be late, and by more than is usual.
-			t.duplicateUntil = now + max(p.Grace, transitTime)
+			last.duplicateUntil = now + max(p.Grace, transitTime)
+			t.setChange(last)
 			return next
 		}
 		if standing != retiring {
@@ -73,12 +74,13 @@ func (r *Record) Resend(p *Policy, rot Rotation, arrived, now int64) Token {
 // may, which is not so once the token has been replaced, and whether the record
 // has changed. If again is set, the client has been sent this token before.
 func (r *Record) Send(token Hash, again bool, now int64) (allowed, changed bool) {
-	t := &r.tokens
+	t, last := &r.tokens, r.tokens.lastChange()
 	if t.find(token).standing != current {
 		return false, false
 	}
-	if (again || t.duplicateUntil != 0) && t.duplicateUntil < now+transitTime {
-		t.duplicateUntil = now + transitTime
+	if (again || last.duplicateUntil != 0) && last.duplicateUntil < now+transitTime {
+		last.duplicateUntil = now + transitTime
+		t.setChange(last)
 		return true, true
 	}
 	return true, false
@@ -87,12 +89,13 @@ func (r *Record) Send(token Hash, again bool, now int64) (allowed, changed bool)
 // firstUse starts the grace of the retiring tokens, if a request that arrived with
 // this token proves that the client has the newest. It reports whether it did.
 func (t *tokens) firstUse(token Hash, arrived, graceEnd int64) bool {
-	if !t.unused || token != t.newest || arrived < t.holdUntil {
+	last := t.lastChange()
+	if !last.unused || token != t.newest || arrived < last.holdUntil {
 		return false
 	}
 	t.demote(rotated, graceEnd, func(other otherToken) bool {
 		return other.standing == retiring || other.standing == rotated && other.until > graceEnd
 	})
-	t.unused, t.salt, t.offeredFor, t.holdUntil = false, nil, nil, 0
+	t.setChange(tokenChange{at: last.at, duplicateUntil: last.duplicateUntil})
 	return true
 }

@@ -29,15 +29,20 @@ const (
 	barred            // replaced by a login, and opens nothing
 )
 
-// tokens are the hashes that a record remembers, and the state of a change of
-// token that is under way.
+// tokens are the hashes that a record remembers.
 type tokens struct {
 	newest Hash // always current
 	others []otherToken
-	unused bool // some tokens are retiring, since the client has yet to show the newest
+	// change is nil until the first rotation after a login, which keeps most records
+	// small. It is shared between copies, so events use lastChange and setChange.
+	change *tokenChange
+}
 
-	rotatedAt int64
-	salt      []byte // for the successors of retiring tokens
+// tokenChange is the state of the last rotation, or of a login's offer.
+type tokenChange struct {
+	at     int64
+	unused bool   // some tokens are retiring, since the client has yet to show the newest
+	salt   []byte // for the successors of retiring tokens
 	// offeredFor is set while every current token is one that a login has offered,
 	// and says for which user and from which token.
 	offeredFor []byte
@@ -47,6 +52,15 @@ type tokens struct {
 	// before holdUntil proves that the client will keep the newest token.
 	duplicateUntil, holdUntil int64
 }
+
+func (t *tokens) lastChange() tokenChange {
+	if t.change == nil {
+		return tokenChange{}
+	}
+	return *t.change
+}
+
+func (t *tokens) setChange(c tokenChange) { t.change = &c }
 
 type otherToken struct {
 	hash     Hash
@@ -167,7 +181,7 @@ func (r *Record) tokenChangedAt() int64 {
 	case r.Ended != "":
 		return r.EndedAt
 	case r.SignedIn():
-		return max(r.tokens.rotatedAt, r.Created)
+		return max(r.tokens.lastChange().at, r.Created)
 	}
-	return r.tokens.rotatedAt
+	return r.tokens.lastChange().at
 }

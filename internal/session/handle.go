@@ -17,12 +17,10 @@ import (
 // Start it once, with [Handle.StartNew], [Handle.StartLoaded], [Handle.StartView] or
 // [Request.Start].
 type Handle struct {
-	svc     *Service
-	req     *Request // nil outside a request
-	passive bool     // using it does not extend the idle timeout
+	svc *Service
+	req *Request // nil outside a request
 
 	mu     sync.Mutex
-	state  state
 	id     string // empty if it has never had a record
 	row    Row
 	readAt int64          // when row was known to be true
@@ -33,10 +31,11 @@ type Handle struct {
 	pending pending
 	chosen  record.Choice // all the timeouts that were chosen through it, saved or not
 
-	// What a response needs to know.
-	due      due
 	failure  error // the store failed, and has not been written to since
-	tooLarge bool  // Save has told its caller that the changes do not fit
+	tooLarge bool  // a call has told its caller that the changes do not fit
+	due      due
+	state    state
+	passive  bool // using it does not extend the idle timeout; fixed at the start
 }
 
 // state is where a Handle stands to the store.
@@ -64,13 +63,11 @@ func (s state) err() error {
 type credentials struct {
 	token   record.Token // the newest that it has
 	hash    record.Hash  // of token
-	shown   record.Hash  // of the one that the client is known to have
+	shown   *record.Hash // of the one that the client is known to have, if that is an earlier one
 	arrived int64        // when the client showed that
 
-	// presented is every token that the client showed, whatever each opened.
-	presented []record.Token
-	// barredFrom is the id of the session whose login replaced one of those. Its user
-	// may come back to it by logging in again.
+	// barredFrom is the id of the session whose login replaced the client's token. Its
+	// user may come back to it by logging in again.
 	barredFrom string
 }
 
@@ -126,13 +123,22 @@ func (h *Handle) Snapshot() (id string, r record.Record, err error) {
 func (h *Handle) adopt(row Row, now int64) { h.row, h.readAt, h.index = row, now, valueIndex{} }
 
 func (h *Handle) holder() record.Holder {
-	return record.Holder{Logins: h.row.Value.Logins, Token: h.auth.hash, Shown: h.auth.shown}
+	return record.Holder{Logins: h.row.Value.Logins, Token: h.auth.hash, Shown: h.auth.shownHash()}
+}
+
+func (c *credentials) shownHash() record.Hash {
+	if c.shown != nil {
+		return *c.shown
+	}
+	return c.hash
 }
 
 // takeToken gives the Handle a new token of a live session, which the client is due.
 func (h *Handle) takeToken(token record.Token, hash record.Hash, why due) {
 	if token.ID() != h.id {
-		h.id, h.proof, h.auth.shown = token.ID(), record.Listing{}, record.Hash{}
+		h.id, h.proof, h.auth.shown = token.ID(), record.Listing{}, nil
+	} else if h.auth.shown == nil {
+		h.auth.shown = new(h.auth.hash)
 	}
 	h.state, h.due = live, max(h.due, why)
 	h.auth.token, h.auth.hash, h.auth.barredFrom = token, hash, ""
@@ -143,7 +149,7 @@ func (h *Handle) takeToken(token record.Token, hash record.Hash, why due) {
 // release makes the Handle unsaved. It keeps its pending changes.
 func (h *Handle) release() {
 	h.state, h.id, h.proof = unsaved, "", record.Listing{}
-	h.auth = credentials{arrived: h.auth.arrived, presented: h.auth.presented}
+	h.auth = credentials{arrived: h.auth.arrived}
 	h.adopt(Row{}, 0)
 	h.pending.serial++
 }

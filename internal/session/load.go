@@ -67,7 +67,7 @@ func (h *Handle) StartLoaded(ctx context.Context, svc *Service, token record.Tok
 func (h *Handle) open(ctx context.Context, l *lookup) error {
 	if l.admission == record.Admitted || l.admission == record.TimedOut {
 		h.state, h.id = live, l.token.ID()
-		h.auth.token, h.auth.hash, h.auth.shown = l.token, l.hash, l.hash
+		h.auth.token, h.auth.hash = l.token, l.hash
 		h.row, h.readAt = l.row, l.readAt
 		err := h.recordLoad(ctx)
 		if !errors.Is(err, record.ErrEnded) {

@@ -48,7 +48,7 @@ func (h *Handle) Rotate(ctx context.Context) error {
 }
 
 func (h *Handle) rotation() record.Rotation {
-	return record.Rotation{From: h.auth.token, Salt: newSalt(), Shown: h.auth.shown}
+	return record.Rotation{From: h.auth.token, Salt: newSalt(), Shown: h.auth.shownHash()}
 }
 
 // Login saves the session, binds it to a user and gives it a new token.

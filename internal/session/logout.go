@@ -22,7 +22,7 @@ func (h *Handle) Destroy(ctx context.Context) error {
 		return err
 	}
 	h.release()
-	h.auth.presented, h.chosen, h.pending.evenIfEmpty, h.due = nil, record.Choice{}, false, dueClear
+	h.chosen, h.pending.evenIfEmpty, h.due = record.Choice{}, false, dueClear
 	h.dropChanges()
 	return nil
 }
@@ -41,7 +41,7 @@ func (h *Handle) endOwn(ctx context.Context) error {
 // endPresented also serves tokens that opened nothing. The client may be repeating a
 // logout that was stored but not confirmed, which End then confirms.
 func (h *Handle) endPresented(ctx context.Context) error {
-	for _, token := range h.auth.presented {
+	for _, token := range h.req.presented() {
 		if token.ID() == h.id {
 			continue
 		}

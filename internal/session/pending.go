@@ -15,11 +15,10 @@ import (
 type pending struct {
 	changes     map[string]record.Change
 	refs        map[string]*ref
-	timeouts    bool // the Handle's chosen timeouts have changed
-	evenIfEmpty bool // the session is to be stored although it has no values
-
-	serial int64 // counts changes, stored or not
-	stores int   // counts the times that pending changes were stored or taken
+	serial      int64  // counts changes, stored or not
+	stores      uint32 // counts the times that pending changes were stored or taken
+	timeouts    bool   // the Handle's chosen timeouts have changed
+	evenIfEmpty bool   // the session is to be stored although it has no values
 }
 
 // ref is a value that a handler holds by pointer.

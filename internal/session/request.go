@@ -44,7 +44,7 @@ type Request struct {
 	nextTouch  int64           // KeepAlive does nothing before then; under the Handle's lock
 
 	// Room for a load, so that it allocates nothing.
-	tokens  [2]record.Token
+	tokens  [1]record.Token
 	context detach.Detached
 }
 
@@ -95,8 +95,9 @@ var errLoadPanicked = errors.New("sojourn: load session: it panicked")
 
 func (q *Request) load(ctx context.Context) error {
 	h := q.handle
-	h.passive, h.auth.presented = q.transport.Passive(), q.transport.Tokens(q.tokens[:0])
-	if len(h.auth.presented) == 0 {
+	h.passive = q.transport.Passive()
+	tokens := q.transport.Tokens(q.tokens[:0])
+	if len(tokens) == 0 {
 		return nil
 	}
 	ctx, cancel := h.svc.keepOnlyDeadline(ctx, &q.context)
@@ -107,7 +108,7 @@ func (q *Request) load(ctx context.Context) error {
 	}
 	// A logout or a login may have come since an early prefetch.
 	if q.prefetched == nil || clock.NowMillis()-p.doneAt >= freshFor {
-		p.err = p.findAny(ctx, h.svc, h.auth.presented, h.auth.arrived)
+		p.err = p.findAny(ctx, h.svc, tokens, h.auth.arrived)
 	}
 	if p.err != nil {
 		return panics.Resume(p.err)
@@ -213,7 +214,14 @@ func (q *Request) Abort() Reply {
 	return q.handle.owedReply()
 }
 
-// Outside a request, q is nil in these two.
+// Outside a request, q is nil in these.
+
+func (q *Request) presented() []record.Token {
+	if q == nil {
+		return nil
+	}
+	return q.transport.Tokens(nil)
+}
 
 func (q *Request) headerSent() bool { return q != nil && q.sent.Load() }
 

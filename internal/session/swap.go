@@ -14,7 +14,7 @@ type swap struct {
 	// before is the key's pending change when the try began, which it consumes, and
 	// stores is the Handle's count of those at that time.
 	before record.Change
-	stores int
+	stores uint32
 
 	refusal   error // the caller's function returned this in place of a new value
 	contended bool  // an earlier try has lost a race

@@ -88,7 +88,14 @@ func (r *Reader) Number() int64 {
 }
 
 // Text undoes AppendText.
-func (r *Reader) Text() []byte { return r.take(r.Number()) }
+func (r *Reader) Text() []byte {
+	if b := r.rest; len(b) > 0 && b[0] < 0x80 && int(b[0]) < len(b) { // Most are short.
+		end := 1 + int(b[0])
+		r.rest = b[end:]
+		return b[1:end:end]
+	}
+	return r.take(r.Number())
+}
 
 // Fill reads exactly len(dst) bytes.
 func (r *Reader) Fill(dst []byte) { copy(dst, r.take(int64(len(dst)))) }
