@@ -15,6 +15,7 @@ test:
 # The tests mostly wait for servers, so more packages than cores run at a time.
 test-modules:
 	$(call each,go test -race -vet=off -count=1 -p 4 -timeout 15m $(ARGS) ./...)
+	go test -vet=off -count=1 $(ARGS) ./internal/simulation # Without -race it gets through more seeds.
 
 # build and lint pass -race only to reuse what the tests compiled.
 build:

@@ -136,7 +136,7 @@ func ExampleManager_CacheResponses() {
 	})
 
 	mux := http.NewServeMux()
-	mux.Handle("GET /report", m.CacheResponses(report, &sojourn.ResponseCache{TTL: 5 * time.Minute}))
+	mux.Handle("/report", m.CacheResponses(report, &sojourn.ResponseCache{TTL: 5 * time.Minute}))
 
 	one, other := cookieOf(loggedInAs(m, "user-1")), cookieOf(loggedInAs(m, "user-2"))
 	for _, cookie := range []*http.Cookie{one, one, other} {

@@ -29,15 +29,15 @@ func (s *Session) Login(ctx context.Context, user string) error {
 
 // Rotate saves the session and gives it a new token. The old one works until the new
 // one is first used, and then for [Options.RotationGrace]. If the old one keeps coming
-// instead, the middleware sends the new one again, so a lost response is no logout. If
+// instead, the middleware sends another new one, so a lost response is no logout. If
 // another request has just replaced the token, Rotate leaves it.
 //
 // Where the session gains privileges, use [Session.Login], which cuts the old
 // token off at once.
 func (s *Session) Rotate(ctx context.Context) error { return s.handle.Rotate(ctx) }
 
-// Destroy logs out: it ends the session for good, with any other that the request's
-// cookies open, and the middleware clears the cookie. The Session is then empty and
+// Destroy logs out: it ends the session for good, with any other that a second cookie
+// of the same name opens, and the middleware clears the cookie. The Session is then empty and
 // unsaved, and a later Set starts a new one. It completes even if ctx is cancelled.
 //
 // A session that has already ended is no error. If a login has replaced this

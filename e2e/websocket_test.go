@@ -28,7 +28,7 @@ func socketApp(m *sojourn.Manager) http.Handler {
 		ctx, stop := s.Watch(r.Context())
 		defer stop()
 		context.AfterFunc(ctx, func() {
-			_ = conn.Close(websocket.StatusPolicyViolation, "the session has ended")
+			_ = conn.Close(websocket.StatusPolicyViolation, context.Cause(ctx).Error())
 		})
 
 		for {

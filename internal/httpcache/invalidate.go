@@ -38,11 +38,11 @@ func invalidate(ctx context.Context, s *session.Handle, changed []resource) erro
 	})
 }
 
-// resource stands for a URL. Two that collide only invalidate each other.
+// resource stands for a URL, whatever its scheme and port. Two that collide only invalidate each other.
 type resource uint32
 
 func resourceOf(u *url.URL) resource {
-	return resource(crc32.ChecksumIEEE([]byte(strings.ToLower(u.Host) + u.RequestURI())))
+	return resource(crc32.ChecksumIEEE([]byte(strings.ToLower(u.Hostname()) + u.RequestURI())))
 }
 
 // targetOf returns the URL as the client knows it, whatever prefix a router has stripped.
@@ -59,7 +59,7 @@ func changedBy(r *http.Request, response http.Header) []resource {
 	target := targetOf(r)
 	changed := []resource{resourceOf(target)}
 	for _, name := range []string{"Location", "Content-Location"} {
-		if u, err := target.Parse(response.Get(name)); err == nil && strings.EqualFold(u.Host, target.Host) {
+		if u, err := target.Parse(response.Get(name)); err == nil && strings.EqualFold(u.Hostname(), target.Hostname()) {
 			changed = append(changed, resourceOf(u))
 		}
 	}

@@ -92,3 +92,12 @@ func TestLifetimeThatASessionChoseDoesNotGiveWay(t *testing.T) {
 		equal(t, "time left", timeLeft(p.load(token)), day)
 	})
 }
+
+func TestShorterIdleTimeoutBringsTheDefaultLifetimeBack(t *testing.T) {
+	timed(t, func(t *testing.T, at site) {
+		token := at.start(Options{IdleTimeout: 30 * day}).loggedIn("user-1").Token()
+		after := at.start(Options{IdleTimeout: 20 * time.Hour})
+		pass(15 * time.Hour)
+		equal(t, "time left", timeLeft(after.load(token)), 9*time.Hour)
+	})
+}

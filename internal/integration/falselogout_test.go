@@ -159,9 +159,66 @@ func TestLostLoginResponse(t *testing.T) {
 			pass(10 * time.Minute)
 			again := b.serve(visit(old), logIn("user-1")).token()
 			equal(t, name+": a second try", b.sees(again), a.sees(lost))
+			pass(time.Minute)
+			equal(t, name+": a try once the session is in use", b.sees(b.serve(visit(old), logIn("user-1")).token()), "user-1/")
 			equal(t, name+": another user's try", b.sees(b.serve(visit(old), logIn("user-3")).token()), "user-3/")
 		})
 	}
+}
+
+func TestOuterTimeoutHandlerDropsALogin(t *testing.T) {
+	timed(t, func(t *testing.T, at site) {
+		p := at.start(Options{})
+		old := p.saved().Token()
+		res := ask(http.TimeoutHandler(p.handler(func(x exchange) { logIn("user-1")(x); time.Sleep(2 * time.Second) }), time.Second, ""), visit(old))
+		equal(t, "status and cookies", []any{res.status, res.cookies()}, []any{http.StatusServiceUnavailable, []string(nil)})
+		pass(9 * time.Second)
+		equal(t, "a stored value", p.sees(p.serve(visit(old), paint("blue")).token()), "/blue")
+		equal(t, "a second login", p.sees(p.serve(visit(old), logIn("user-1")).token()), "user-1/red")
+	})
+}
+
+func TestRepeatedLoginEndsThePreviousUsersSession(t *testing.T) {
+	timed(t, func(t *testing.T, at site) {
+		p := at.start(Options{})
+		eachGap(func(n int) bool {
+			s := p.loggedIn("user-1")
+			old := s.Token()
+			reached := p.failFrom(n, false, func() { _ = s.Login(bg, "user-2") })
+			check(s.Login(bg, "user-2"))
+			equal(t, fmt.Sprint("the first user's token opens, after a failure at call ", n), p.opens(old), false)
+			return reached
+		})
+	})
+}
+
+// A write that changes nothing can share the queue's write with a login that follows it.
+func TestQueuedReaderDoesNotFollowALogin(t *testing.T) {
+	timed(t, func(t *testing.T, at site) {
+		p := at.start(Options{})
+		for delay := range 40 {
+			s := p.saved()
+			views := p.loadMany(s.Token(), 40)
+			p.around(latency(ms))
+			together(t, len(views)+1, func(i int) {
+				if i == len(views) {
+					time.Sleep(time.Duration(delay) * ms / 4)
+					check(s.Login(bg, "user-1"))
+					return
+				}
+				time.Sleep(time.Duration(i) * ms / 7)
+				for range 6 {
+					if i%4 == 0 {
+						_, _ = counter.Update(bg, views[i], increment)
+					} else {
+						_, _, _ = shade.Take(bg, views[i])
+					}
+					equal(t, "the user that an old token sees", views[i].User(), "")
+				}
+			})
+			p.around(nil)
+		}
+	})
 }
 
 func TestLostRotateResponseIsNoLogout(t *testing.T) {
@@ -205,7 +262,7 @@ func TestLateRotateResponseIsNoLogout(t *testing.T) {
 		pass(6 * time.Second)
 		for range 4 {
 			token = p.serve(visit(token), rotate).token()
-			pass(time.Second)
+			pass(5 * time.Second)
 		}
 		token = kept(token, late)
 		for range 3 {

@@ -139,7 +139,7 @@ func TestExtensionOpens(t *testing.T) {
 		ask(rt, request("GET", "/", f.Tokens["invalidated"]))
 		equal(t, "an invalidated response is rendered", rt.runs.Load(), 1)
 		pass(10 * time.Minute)
-		equal(t, "the token that a rotation's client missed", p.serve(visit(f.Tokens["before rotation"]), readOnly).token(), f.Tokens["rotated"])
+		equal(t, "the token for a client that missed a rotation", p.sees(p.serve(visit(f.Tokens["before rotation"]), readOnly).token()), "user-1/red")
 	})
 }
 

@@ -209,3 +209,19 @@ func TestOuterMiddlewareSeesTheRoute(t *testing.T) {
 		}
 	})
 }
+
+func TestStoresWrapperCanLogTheUser(t *testing.T) {
+	inMemory(t, func(t *testing.T, at site) {
+		p := at.start(Options{})
+		token := p.loggedIn("user-1").Token()
+		var logged collected[string]
+		p.around(func(c call, do func() error) error {
+			if s := p.Peek(c.ctx); s != nil {
+				logged.add(s.User() + " " + s.ID())
+			}
+			return do()
+		})
+		p.serve(visit(token), paint("blue"))
+		equal(t, "logged", logged.take(), []string{"user-1 " + token[:idSize]})
+	})
+}

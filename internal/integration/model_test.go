@@ -24,16 +24,14 @@ const (
 )
 
 type modelSession struct {
-	id, user string
-	token    string   // the newest
-	retiring []string // those that work until the newest is used
-	rotated  []string // those in their grace
-	// Since the last wait: it was rotated; its token was sent again; it was rotated after that.
-	justRotated, justResent, held bool
-	data                          map[string]int
-	created, seen                 time.Time
-	logins                        int
-	ended                         bool
+	id, user      string
+	token         string   // the newest
+	retiring      []string // those that work until the newest is used
+	rotated       []string // those in their grace
+	data          map[string]int
+	created, seen time.Time
+	logins        int
+	ended         bool
 }
 
 func (s *modelSession) alive() bool {
@@ -132,7 +130,7 @@ func runModel(t *rapid.T) {
 			})
 			s, err := manager(t).Load(bg, token)
 			if same("not found", errors.Is(err, ErrNotFound), i < 0); i >= 0 {
-				if s := sessions[i]; s.token == token && !s.held {
+				if s := sessions[i]; s.token == token {
 					s.retiring, s.rotated = nil, append(s.rotated, s.retiring...)
 				}
 				sessions[i].seen = time.Now()
@@ -173,16 +171,15 @@ func runModel(t *rapid.T) {
 		}),
 		"rotate": onView(func(t *rapid.T, v *modelView) {
 			old := v.real.Token()
+			if slices.Contains(v.of.retiring, old) {
+				return // That may give a spare token, which the model does not have.
+			}
 			if v.wrote(t, v.real.Rotate(bg)) {
 				v.flush()
 				switch s, now := v.of, v.real.Token(); {
 				case old == s.token:
 					same("rotated", now != old, true)
 					s.token, s.retiring, tokens = now, append(s.retiring, old), append(tokens, now)
-					s.justRotated, s.held = true, s.justResent
-				case slices.Contains(s.retiring, old) && !s.justRotated:
-					same("the token that it had missed", now, s.token)
-					s.justResent = true
 				default:
 					same("its token", now, old)
 				}
@@ -201,7 +198,7 @@ func runModel(t *rapid.T) {
 			v.flush()
 			v.logins++
 			v.of.user, v.of.token, v.of.rotated, v.of.created, v.of.logins = user, v.real.Token(), nil, time.Now(), v.logins
-			v.of.retiring, v.of.justResent, v.of.held, tokens = nil, false, false, append(tokens, v.of.token)
+			v.of.retiring, tokens = nil, append(tokens, v.of.token)
 		}),
 		"destroy": onView(func(_ *rapid.T, v *modelView) {
 			if err := v.real.Destroy(bg); v.of.alive() {
@@ -221,7 +218,7 @@ func runModel(t *rapid.T) {
 		"wait": func(t *rapid.T) {
 			time.Sleep(modelStep * time.Duration(rapid.IntRange(1, 4).Draw(t, "steps")))
 			for _, s := range sessions {
-				s.rotated, s.justRotated, s.justResent, s.held = nil, false, false, false
+				s.rotated = nil
 			}
 			check(manager(t).Cleanup(bg))
 		},

@@ -87,6 +87,9 @@ func TestPanicInTheApplicationsCodeReachesTheCaller(t *testing.T) {
 					if reached = f.left.Swap(0) <= 0; reached != (got == "boom") {
 						t.Errorf("%s, with a panic at step %d: the caller got %v", name, n, got)
 					}
+					if reports := errors.Join(p.reports.take()...); reports != nil {
+						equal(t, "only a prefetch's is reported too", prefetch && strings.Contains(reports.Error(), "boom"), true)
+					}
 					equal(t, "status of the next request", p.serve(visit(other.saved().Token()), logIn("user-1")).status, http.StatusOK)
 				})
 				return reached

@@ -24,12 +24,6 @@ const goodToken = "ABCDEFGHIJKLMNOPQRSTUVWXYZ.234567ABCDEFGHIJKLMNOPQRST"
 var tokenPattern = regexp.MustCompile(`^[A-Z2-7]{26}\.[A-Z2-7]{26}$`)
 
 func TestTokensAreRandomThroughout(t *testing.T) {
-	for _, rotated := range []bool{false, true} {
-		testTokensAreRandom(t, rotated)
-	}
-}
-
-func testTokensAreRandom(t *testing.T, rotated bool) {
 	defer catch(t)
 	m := must(Open(bg, "memory://", nil))
 	defer m.Close()
@@ -37,9 +31,6 @@ func testTokensAreRandom(t *testing.T, rotated bool) {
 	for range 2000 {
 		s := m.NewSession()
 		check(s.Save(bg))
-		if rotated {
-			check(s.Rotate(bg))
-		}
 		token := s.Token()
 		equal(t, "well-formed", tokenPattern.MatchString(token), true)
 		for i := range naming.TokenSize {

@@ -26,9 +26,8 @@ func (r *Record) appendExtension(dst []byte) []byte {
 	if r.realm != defaultRealmID {
 		fields = add(fields, fieldRealm, wire.AppendNumber(fieldRoom[:0], r.realm))
 	}
-	if c := r.tokens.lastChange(); c.at != 0 || c.duplicateUntil != 0 {
-		content := wire.AppendNumbers(fieldRoom[:0], c.at, c.duplicateUntil, c.holdUntil)
-		fields = add(fields, fieldRotation, wire.AppendText(wire.AppendText(content, c.salt), c.offeredFor))
+	if c := r.tokens.lastChange(); c.at != 0 {
+		fields = add(fields, fieldRotation, wire.AppendText(wire.AppendNumbers(fieldRoom[:0], c.at, c.resentAt), c.offeredFor))
 	}
 	return wire.AppendText(wire.AppendText(dst, extensionName), append(fields, r.laterFields...))
 }
@@ -52,8 +51,7 @@ func (r *Record) readExtension(in *wire.Reader) {
 			r.realm = field.Number()
 		case fieldRotation:
 			c := r.tokens.lastChange()
-			c.at, c.duplicateUntil, c.holdUntil = field.Number(), field.Number(), field.Number()
-			c.salt, c.offeredFor = field.Text(), field.Text()
+			c.at, c.resentAt, c.offeredFor = field.Number(), field.Number(), field.Text()
 			r.tokens.setChange(c)
 		default:
 			r.laterFields += string(wire.AppendText(wire.AppendNumber(nil, number), content))

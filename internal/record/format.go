@@ -91,7 +91,7 @@ func (t otherToken) append(dst []byte) []byte {
 	dst = append(dst, t.hash[:]...)
 	switch t.standing {
 	case current:
-		return wire.AppendNumbers(dst, storedCurrent, 0)
+		return wire.AppendNumbers(dst, storedCurrent, t.until)
 	case retiring:
 		return wire.AppendNumbers(dst, storedRotated, endOfTime)
 	case rotated:
@@ -104,7 +104,7 @@ func readOtherToken(in *wire.Reader) (t otherToken) {
 	in.Fill(t.hash[:])
 	switch stored, until := in.Number(), in.Number(); {
 	case stored == storedCurrent:
-		t.standing = current
+		t.standing, t.until = current, until
 	case stored == storedRotated && until == endOfTime:
 		t.standing = retiring
 	case stored == storedRotated:

@@ -3,6 +3,7 @@ package record
 import (
 	"bytes"
 	"crypto/sha256"
+	"slices"
 )
 
 // A login takes two steps, so that the browser keeps its session whichever write
@@ -41,17 +42,18 @@ func (r *Record) Offer(h Holder, l Login, now int64) error {
 		t.demote(retiring, 0, func(other otherToken) bool { return other.standing == current })
 	}
 	t.trim(h.Shown)
-	t.setChange(tokenChange{
-		at: now, unused: true, salt: last.salt, offeredFor: attempt,
-		holdUntil: max(last.holdUntil, last.duplicateUntil, now+transitTime), // A rotation's token may be on its way.
-	})
+	t.setChange(tokenChange{at: now, unused: true, offeredFor: attempt})
 	return nil
 }
 
 // Login binds the session to a user, and starts its lifetime and its timeouts
-// afresh. It returns ErrEnded if the session is over, or another user's.
+// afresh. It returns ErrEnded if the session is over, another user's, or in use under
+// a login that has barred the holder.
 func (r *Record) Login(p *Policy, h Holder, l Login, now int64) error {
 	if !r.Alive(now) || r.SignedIn() && string(r.User) != l.User {
+		return ErrEnded
+	}
+	if r.Logins != h.Logins && !r.tokens.opens(h.Token, now) && !r.tokens.opens(l.Token, now) && !r.MayRejoin(p, now) {
 		return ErrEnded
 	}
 	t := &r.tokens
@@ -78,10 +80,25 @@ func (r *Record) Login(p *Policy, h Holder, l Login, now int64) error {
 	t.trim(h.Shown)
 
 	r.User, r.Listing = []byte(l.User), Listing{now, l.ListedUntil}
-	r.Created, r.Seen = max(r.Created, now), max(r.Seen, now)
+	r.Created = max(r.Created, now)
+	r.Seen = r.Created
 	r.resetTimeouts(p)
 	r.Choose(p, l.Timeouts)
 	r.noteClient(l.Client)
 	r.Delivery.Wanted = r.Delivery.Wanted || p.Listening.Load()
 	return nil
+}
+
+// MayRejoin reports whether the user may log in to the session from a token that its
+// last login has barred: as the second half of a double click, or because no client has
+// used that login. Any later, it would hand what the session has gained since, such as
+// a second factor, to whoever has an old token and the password.
+func (r *Record) MayRejoin(p *Policy, now int64) bool {
+	return r.Alive(now) && (now < r.Created+p.lateResponse() || r.loginUnused())
+}
+
+// loginUnused reports whether the last login barred a token, and no client has shown
+// its own since. Load then moves Seen off Created.
+func (r *Record) loginUnused() bool {
+	return r.Seen == r.Created && slices.ContainsFunc(r.tokens.others, func(t otherToken) bool { return t.standing == barred })
 }

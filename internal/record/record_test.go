@@ -16,42 +16,31 @@ const (
 	idle  = 30 * millis.Minute
 )
 
-// machine is a record, and the time and the tokens of a test's story.
+// machine is a record, and the time of a test's story.
 type machine struct {
 	Record
 	t      *testing.T
 	policy *Policy
 	now    int64
-	tokens map[string]Token
 }
 
 func newMachine(t *testing.T) *machine {
-	m := &machine{t: t, now: start, tokens: map[string]Token{}}
+	m := &machine{t: t, now: start}
 	m.policy = &Policy{Realm: DefaultRealm, Idle: Default{Length: idle}, Grace: grace, Retention: millis.Hour}
 	m.Record = New(m.policy, m.hash("a"), m.now)
 	return m
 }
 
-// token returns the token of a name, which is made up unless a rotation has given it.
-func (m *machine) token(name string) Token {
-	if m.tokens[name] == "" {
-		m.tokens[name] = MakeToken(strings.Repeat("I", 26), strings.ToUpper(name)+strings.Repeat("2", 26-len(name)))
-	}
-	return m.tokens[name]
+func (m *machine) hash(name string) Hash {
+	return m.policy.Realm.Hash(MakeToken(strings.Repeat("I", 26), name))
 }
 
-func (m *machine) hash(name string) Hash { return m.policy.Realm.Hash(m.token(name)) }
-
-func (m *machine) rotation(from string) Rotation {
-	return Rotation{From: m.token(from), Salt: fmt.Appendf(nil, "%16d", m.now), Shown: m.hash(from)}
-}
-
-// play applies events such as "rotate a b", which rotates the token a and calls the new
-// one b. After each, the record goes through its stored form.
+// play applies events such as "rotate a b", which replaces the token a with b. If the
+// new token is "-", the event must be refused. After each, the record goes through its stored form.
 func (m *machine) play(events string) {
 	for event := range strings.SplitSeq(events, ",") {
 		var err error
-		w := append(strings.Fields(event), "", "", "", "")
+		w, made := append(strings.Fields(event), "", "", "", ""), true
 		holder := Holder{Token: m.hash(w[1]), Shown: m.hash(w[1])}
 		if !m.Barred(holder.Token) {
 			holder.Logins = m.Logins
@@ -66,9 +55,9 @@ func (m *machine) play(events string) {
 			m.Load(m.policy, m.hash(w[1]), m.now, m.now)
 			m.Touch(m.policy, Use{}, m.now)
 		case "rotate":
-			m.name(w[2], m.Rotate(m.policy, m.rotation(w[1]), m.now))
+			made = m.Rotate(m.policy, holder, m.hash(w[2]), m.now, m.now)
 		case "resend":
-			m.name(w[2], m.Resend(m.policy, m.rotation(w[1]), m.now, m.now))
+			made = m.Resend(m.policy, holder, m.hash(w[2]), m.now, m.now)
 		case "offer":
 			err = m.Offer(holder, Login{User: w[3], Token: m.hash(w[2])}, m.now)
 		case "login":
@@ -76,8 +65,8 @@ func (m *machine) play(events string) {
 		case "logout", "switch":
 			err = m.End(m.policy, Ending{Reason: Logout, Holder: &holder, ForLogin: w[0] == "switch"}, m.now)
 		}
-		if err != nil {
-			m.t.Fatalf("%s: %v", event, err)
+		if (made && err == nil) == (w[2] == "-") {
+			m.t.Fatalf("%s, in %s: %v, %v", event, events, made, err)
 		}
 		stored, ok := m.Encode(m.policy, nil, m.now).Value, false
 		if m.Record, ok = Decode(stored); !ok && stored != nil {
@@ -86,19 +75,10 @@ func (m *machine) play(events string) {
 	}
 }
 
-// name gives a token a name, or checks it against the token that has that name. The name
-// of no token is "-".
-func (m *machine) name(name string, token Token) {
-	if known := m.tokens[name]; (name == "-") != (token == "") || known != "" && known != token {
-		m.t.Fatalf("the token that should be %s is %q", name, token)
-	}
-	m.tokens[name] = token
-}
-
 // The rows follow the tables in docs/architecture.md.
 func TestWhatEachTokenGets(t *testing.T) {
 	const login = "offer a b ann, login a b ann"
-	names := map[Admission]string{Unknown: "unknown", LostLogin: "lost", TimedOut: "timed-out", Superseded: "superseded", Admitted: "in"}
+	names := map[Admission]string{Unknown: "unknown", TimedOut: "timed-out", Superseded: "superseded", Admitted: "in"}
 	for _, c := range []struct{ events, want string }{
 		{"", "a=in x=unknown"},
 		{"wait 30m, use a, wait 30m", "a=in"},
@@ -108,14 +88,19 @@ func TestWhatEachTokenGets(t *testing.T) {
 		{"rotate a b", "a=in b=in"},
 		{"rotate a b, rotate a -", "a=in b=in"},
 		{"rotate a b, wait 4999ms, resend a -", "a=in"},
-		{"rotate a b, wait 20m, use a, resend a b, wait 20m, rotate a b", "a=in b=in"},
-		{"rotate a b, rotate b c, wait 5s, resend a c", "a=in b=in c=in"},
+		{"rotate a b, wait 20m, use a, resend a c, resend a -, wait 20m, rotate a d", "a=in b=in c=in d=in"},
+		{"rotate a b, rotate b c, wait 5s, resend a d", "a=in b=in c=in d=in"},
 		{"rotate a b, wait 10m, use b, wait 29999ms, resend a -", "a=in b=in"},
 		{"rotate a b, wait 10m, use b, wait 30s", "a=unknown b=in"},
 		{"rotate a b, use b, wait 30s, rotate b c, wait 4s", "a=superseded x=unknown"},
-		// A token that was sent twice may still be on its way.
-		{"rotate a b, wait 5s, resend a b, use b, rotate b c, use c, wait 10m", "a=unknown b=in"},
-		{"rotate a b, wait 5s, resend a b, use b, rotate b c, wait 30s, use c, wait 30s", "b=unknown c=in"},
+		// The client goes on with whichever token it gets last.
+		{"rotate a b, wait 5s, resend a c, use c, wait 10m, use c, wait 10m", "a=unknown b=in c=in"},
+		{"rotate a b, wait 5s, resend a c, use b, wait 10m", "a=unknown b=in c=in"},
+		{"rotate a b, wait 5s, resend a c, use c, rotate c d, use d, wait 30s", "a=unknown b=in c=unknown d=in"},
+		// A spare that the client turns out not to have goes, even if a thief has used it.
+		{"rotate a b, wait 5s, resend a c, use c, wait 30s, use b, wait 30s", "a=unknown b=in c=unknown"},
+		{"rotate a b, wait 5s, resend a c, use c, rotate c d, wait 30s, use d, wait 30s", "b=unknown d=in"},
+		{login + ", login a c ann, wait 1m, rotate c d, wait 5s, use d, wait 30s", "b=unknown c=unknown d=in"},
 
 		{"offer a b ann", "a=in b=in"},
 		{"offer a b ann, wait 5s, resend a c", "a=in b=in c=in"},
@@ -123,7 +108,10 @@ func TestWhatEachTokenGets(t *testing.T) {
 		{"offer a b ann, wait 5s, resend a c, login a b ann", "a=superseded b=in c=superseded"},
 		{login, "a=superseded b=in x=unknown"},
 		{login + ", wait 4999ms", "a=superseded"},
-		{login + ", wait 5s", "a=lost b=in"},
+		{login + ", wait 5s", "a=unknown b=in"},
+		{login + ", wait 20m, login a c ann", "b=in c=in"},
+		{login + ", use b, wait 29999ms, login a c ann", "b=in c=in"},
+		{login + ", use b, wait 30s, login a - ann", "b=in"},
 		{login + ", login a c ann", "a=superseded b=in c=in"},
 		{login + ", login a c ann, offer c d ann, login c d ann", "b=superseded c=superseded d=in"},
 		{login + ", rotate b c, login a d ann, use c, wait 30s", "b=unknown c=in d=in"},
@@ -133,7 +121,7 @@ func TestWhatEachTokenGets(t *testing.T) {
 		{"offer a c eve," + login, "b=in c=superseded"},
 		{"offer a b ann, offer a c eve, login a b ann", "b=in c=superseded"},
 		{login + ", switch b", "a=superseded b=superseded x=unknown"},
-		{login + ", switch b, wait 5s", "b=lost"},
+		{login + ", switch b, wait 5s", "b=unknown"},
 	} {
 		m := newMachine(t)
 		m.play(c.events)
@@ -183,13 +171,13 @@ func TestLargestRecordLeavesRoomForAKeyRing(t *testing.T) {
 	m.now, m.policy.Realm = time.Date(2100, 1, 1, 0, 0, 0, 0, time.UTC).UnixMilli(), NamedRealm("admin:")
 	m.Record = New(m.policy, m.hash("a"), m.now)
 	user := strings.Repeat("u", MaxUserSize)
-	m.play("login a b " + user)
+	m.play("login a b0 " + user)
 	m.Choose(m.policy, Choice{290 * year, 290 * year, true})
 	m.Addr, m.Agent, m.CacheEpoch, m.Listing.Until = make([]byte, MaxAddrSize), make([]byte, MaxAgentSize), 1<<28, m.LastDeadline()
 	for i := range 20 {
-		m.play(fmt.Sprintf("rotate %s %s, wait 5s, resend %[1]s %[2]s", strings.Repeat("b", i+1), strings.Repeat("b", i+2)))
+		m.play(fmt.Sprintf("rotate b%d b%d, wait 5s, resend b%[1]d c%[1]d", i, i+1))
 	}
-	m.play("offer " + strings.Repeat("b", 21) + " c " + user)
+	m.play("offer b20 c " + user)
 	if size := len(m.appendBody(nil)) + keyRing; size > headerRoom || size < headerRoom-100 {
 		t.Errorf("the largest record with no values takes %d bytes, and the room is %d", size, headerRoom)
 	}

@@ -74,8 +74,10 @@ func (r *Record) Choose(p *Policy, c Choice) {
 // followPolicy applies the shorter timeouts of a deploy, and reports whether there
 // were any.
 func (r *Record) followPolicy(p *Policy, now int64) bool {
-	slack := r.Slack()
-	idle, lifetime := r.idle.shorten(p.Idle), r.lifetime.shorten(p.Lifetime)
+	slack, implied := r.Slack(), r.lifetime.length == LifetimeBeside(r.idle.length)
+	idle := r.idle.shorten(p.Idle)
+	// A long idle timeout had put the default lifetime off, which is back with a short one.
+	lifetime := r.lifetime.shorten(Default{p.Lifetime.Length, p.Lifetime.Stated || idle && implied})
 	// Seen may be as stale as the old slack allowed, which must not end the session early.
 	r.Seen = max(r.Seen, min(now, r.Seen+slack-r.Slack()))
 	return idle || lifetime

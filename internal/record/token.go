@@ -1,10 +1,8 @@
 package record
 
 import (
-	"crypto/hmac"
 	"crypto/sha256"
 	"crypto/subtle"
-	"encoding/base32"
 	"strings"
 
 	"github.com/sojourn/sojourn/internal/naming"
@@ -29,16 +27,6 @@ func MakeToken(id, secret string) Token { return Token(id + "." + secret) }
 func (t Token) ID() string { return string(t[:naming.IDSize]) }
 
 func (t Token) secret() string { return string(t[naming.IDSize+1:]) }
-
-// successor returns the token that a rotation puts in t's place. It takes t, which
-// the store never has, and the record's salt, which the client never has. So the
-// server can send the same token again to a client that missed it, without having
-// stored it.
-func (t Token) successor(salt []byte) Token {
-	mac := hmac.New(sha256.New, salt)
-	mac.Write([]byte(t.secret()))
-	return MakeToken(t.ID(), base32.StdEncoding.EncodeToString(mac.Sum(nil)[:20])[:naming.IDSize])
-}
 
 // Hash is what a record keeps of a token.
 type Hash [sha256.Size]byte

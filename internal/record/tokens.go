@@ -23,7 +23,7 @@ type standing byte
 
 const (
 	unknown  standing = iota
-	current           // it works; a login that comes twice leaves two
+	current           // it works; a login that comes twice, or a rotation sent again, leaves two
 	retiring          // rotated, and works until its successor is first used
 	rotated           // rotated, and works until the end of the grace
 	barred            // replaced by a login, and opens nothing
@@ -40,17 +40,11 @@ type tokens struct {
 
 // tokenChange is the state of the last rotation, or of a login's offer.
 type tokenChange struct {
-	at     int64
-	unused bool   // some tokens are retiring, since the client has yet to show the newest
-	salt   []byte // for the successors of retiring tokens
+	at, resentAt int64
+	unused       bool // some tokens are retiring, since the client has yet to show a new one
 	// offeredFor is set while every current token is one that a login has offered,
 	// and says for which user and from which token.
 	offeredFor []byte
-
-	// A token that was sent twice can reach the client after its own successor. So
-	// the last copy may arrive until duplicateUntil, and if a rotation follows, no use
-	// before holdUntil proves that the client will keep the newest token.
-	duplicateUntil, holdUntil int64
 }
 
 func (t *tokens) lastChange() tokenChange {
@@ -65,7 +59,9 @@ func (t *tokens) setChange(c tokenChange) { t.change = &c }
 type otherToken struct {
 	hash     Hash
 	standing standing
-	until    int64 // the end of the grace, if it is rotated or barred
+	// until is the end of the grace, if it is rotated or barred. If it is current, it
+	// is 0 or marks a spare: the time by which a client that is to get it has.
+	until int64
 }
 
 // permanent reports whether the token works with no end in sight.
@@ -134,9 +130,6 @@ type Admission byte
 const (
 	// Unknown: the token opens nothing, and the request may start a new session.
 	Unknown Admission = iota
-	// LostLogin: as Unknown, but a login replaced the token so long ago that its
-	// response was lost. The same user may log in to this session again.
-	LostLogin
 	// TimedOut: the token is good, and the session is over.
 	TimedOut
 	// Superseded: the token opens nothing, but the client may hold the one that
@@ -163,11 +156,8 @@ func (r *Record) Admit(token Hash, arrived, now int64) Admission {
 	if standing != unknown || len(r.tokens.others) == maxOtherTokens {
 		cutoff += transitTime
 	}
-	switch {
-	case arrived < cutoff:
+	if arrived < cutoff {
 		return Superseded
-	case standing == barred:
-		return LostLogin
 	}
 	return Unknown
 }
@@ -177,11 +167,12 @@ func (r *Record) Barred(token Hash) bool { return r.tokens.find(token).standing 
 
 // tokenChangedAt returns the time of the last rotation or login, or 0.
 func (r *Record) tokenChangedAt() int64 {
+	last := r.tokens.lastChange()
 	switch {
 	case r.Ended != "":
 		return r.EndedAt
 	case r.SignedIn():
-		return max(r.tokens.lastChange().at, r.Created)
+		return max(last.at, last.resentAt, r.Created)
 	}
-	return r.tokens.lastChange().at
+	return max(last.at, last.resentAt)
 }

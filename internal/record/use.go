@@ -6,7 +6,10 @@ import "github.com/sojourn/sojourn/internal/millis"
 // grace of the tokens that this one replaced, and applies the timeouts of a deploy,
 // which may end the session. It reports whether the record has changed.
 func (r *Record) Load(p *Policy, token Hash, arrived, now int64) bool {
-	changed := r.tokens.firstUse(token, arrived, now+p.Grace)
+	changed := r.tokens.use(token, arrived, now+p.Grace)
+	if r.loginUnused() {
+		r.Seen, changed = r.Created+1, true
+	}
 	if r.realm == 0 && p.Realm.id != 0 {
 		r.realm, changed = p.Realm.id, true // Only this realm's token could have opened it.
 	}

@@ -89,7 +89,7 @@ func (h *Handle) nextCacheEpoch(ctx context.Context) (_ record.CacheScope, err e
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	if h.id != "" {
-		err = h.told(h.write(ctx, Edit{Apply: func(r *record.Record, _ int64) error { return table.IfChanged(r.ClearCache()) }}))
+		err = h.noteResult(h.write(ctx, Edit{Apply: func(r *record.Record, _ int64) error { return table.IfChanged(r.ClearCache()) }}))
 	}
 	return h.cacheScope(), err
 }

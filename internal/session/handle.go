@@ -20,7 +20,10 @@ type Handle struct {
 	svc *Service
 	req *Request // nil outside a request
 
-	mu     sync.Mutex
+	// mu is held over calls to the store. So that a logger can ask for the id and the
+	// user during one, those two are written under nameMu as well.
+	mu, nameMu sync.Mutex
+
 	id     string // empty if it has never had a record
 	row    Row
 	readAt int64          // when row was known to be true
@@ -31,9 +34,12 @@ type Handle struct {
 	pending pending
 	chosen  record.Choice // all the timeouts that were chosen through it, saved or not
 
+	// unfinished, if set, ends the previous user's session, which a Login failed to.
+	unfinished func(context.Context) error
+
 	failure  error // the store failed, and has not been written to since
 	tooLarge bool  // a call has told its caller that the changes do not fit
-	due      due
+	owes     tokenOwed
 	state    state
 	passive  bool // using it does not extend the idle timeout; fixed at the start
 }
@@ -82,7 +88,8 @@ func (h *Handle) StartNew(svc *Service) { h.svc, h.pending.evenIfEmpty = svc, tr
 // Using it does not extend it.
 func (h *Handle) StartView(svc *Service, id string, row Row) {
 	h.svc, h.passive, h.state, h.id = svc, true, live, id
-	if h.adopt(row, clock.NowMillis()); row.Value.Ended != "" {
+	h.adopt(row, clock.NowMillis())
+	if row.Value.Ended != "" {
 		h.state = ended
 	}
 }
@@ -96,15 +103,15 @@ func (h *Handle) Token() string {
 
 // ID returns the session's id, or "".
 func (h *Handle) ID() string {
-	h.mu.Lock()
-	defer h.mu.Unlock()
+	h.nameMu.Lock()
+	defer h.nameMu.Unlock()
 	return h.id
 }
 
 // User returns the session's user, or "".
 func (h *Handle) User() string {
-	h.mu.Lock()
-	defer h.mu.Unlock()
+	h.nameMu.Lock()
+	defer h.nameMu.Unlock()
 	return string(h.row.Value.User)
 }
 
@@ -120,7 +127,18 @@ func (h *Handle) Snapshot() (id string, r record.Record, err error) {
 }
 
 // adopt makes row the Handle's view of its record.
-func (h *Handle) adopt(row Row, now int64) { h.row, h.readAt, h.index = row, now, valueIndex{} }
+func (h *Handle) adopt(row Row, now int64) {
+	h.nameMu.Lock()
+	defer h.nameMu.Unlock()
+	h.row, h.readAt, h.index = row, now, valueIndex{}
+}
+
+// moveTo gives the Handle another session's id, or none.
+func (h *Handle) moveTo(id string) {
+	h.nameMu.Lock()
+	defer h.nameMu.Unlock()
+	h.id, h.proof = id, record.Listing{}
+}
 
 func (h *Handle) holder() record.Holder {
 	return record.Holder{Logins: h.row.Value.Logins, Token: h.auth.hash, Shown: h.auth.shownHash()}
@@ -134,13 +152,14 @@ func (c *credentials) shownHash() record.Hash {
 }
 
 // takeToken gives the Handle a new token of a live session, which the client is due.
-func (h *Handle) takeToken(token record.Token, hash record.Hash, why due) {
+func (h *Handle) takeToken(token record.Token, hash record.Hash, why tokenOwed) {
 	if token.ID() != h.id {
-		h.id, h.proof, h.auth.shown = token.ID(), record.Listing{}, nil
+		h.moveTo(token.ID())
+		h.auth.shown = nil
 	} else if h.auth.shown == nil {
 		h.auth.shown = new(h.auth.hash)
 	}
-	h.state, h.due = live, max(h.due, why)
+	h.state, h.owes = live, max(h.owes, why)
 	h.auth.token, h.auth.hash, h.auth.barredFrom = token, hash, ""
 	h.pending.evenIfEmpty = false
 	h.pending.serial++
@@ -148,7 +167,8 @@ func (h *Handle) takeToken(token record.Token, hash record.Hash, why due) {
 
 // release makes the Handle unsaved. It keeps its pending changes.
 func (h *Handle) release() {
-	h.state, h.id, h.proof = unsaved, "", record.Listing{}
+	h.state = unsaved
+	h.moveTo("")
 	h.auth = credentials{arrived: h.auth.arrived}
 	h.adopt(Row{}, 0)
 	h.pending.serial++

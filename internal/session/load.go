@@ -38,7 +38,7 @@ func (l *lookup) findAny(ctx context.Context, s *Service, tokens []record.Token,
 		switch err := l.find(ctx, s, token, arrived); {
 		case err == nil && l.admission == record.Admitted:
 			return nil
-		case err == nil && l.admission > closest.admission:
+		case err == nil && (closest.token == "" || l.admission > closest.admission):
 			closest = *l
 		case errors.Is(err, store.ErrCorrupt):
 			s.Sessions.Report(ctx, err)
@@ -74,7 +74,8 @@ func (h *Handle) open(ctx context.Context, l *lookup) error {
 			return err
 		}
 		// It ended, or a login came, between the read and the write.
-		if h.release(); errors.Is(err, record.ErrReplaced) {
+		h.release()
+		if errors.Is(err, record.ErrReplaced) {
 			h.state, h.auth.barredFrom = superseded, l.token.ID()
 		}
 		return nil
@@ -82,7 +83,7 @@ func (h *Handle) open(ctx context.Context, l *lookup) error {
 	if l.admission == record.Superseded {
 		h.state = superseded
 	}
-	if r := &l.row.Value; r.Alive(l.readAt) && r.Barred(l.hash) {
+	if r := &l.row.Value; r.Barred(l.hash) && r.MayRejoin(h.svc.Policy, l.readAt) {
 		h.auth.barredFrom = l.token.ID()
 	}
 	return nil
@@ -117,14 +118,14 @@ func (h *Handle) recordLoad(ctx context.Context) error {
 func (h *Handle) Refresh(ctx context.Context) error {
 	h.mu.Lock()
 	defer h.mu.Unlock()
-	return h.told(h.refresh(ctx))
+	return h.noteResult(h.refresh(ctx))
 }
 
 func (h *Handle) refresh(ctx context.Context) error {
 	if h.state == unsaved {
 		return nil
 	}
-	h.row = h.row.Stale()
+	h.adopt(h.row.Stale(), h.readAt)
 	return h.write(ctx, Edit{Apply: noChange})
 }
 

@@ -35,20 +35,17 @@ func (h *Handle) Rotate(ctx context.Context) error {
 	if err := h.canSendToken(); err != nil {
 		return err
 	}
-	var next record.Token
-	rotation := h.rotation()
+	var rotated bool
+	holder, next := h.holder(), newToken(h.id)
+	hash := h.svc.Policy.Realm.Hash(next)
 	err := h.save(ctx, func(r *record.Record, now int64) bool {
-		next = r.Rotate(h.svc.Policy, rotation, now)
-		return next != ""
+		rotated = r.Rotate(h.svc.Policy, holder, hash, h.auth.arrived, now)
+		return rotated
 	})
-	if err == nil && next != "" {
-		h.takeToken(next, h.svc.Policy.Realm.Hash(next), dueRotation)
+	if err == nil && rotated {
+		h.takeToken(next, hash, owesRotation)
 	}
 	return err
-}
-
-func (h *Handle) rotation() record.Rotation {
-	return record.Rotation{From: h.auth.token, Salt: newSalt(), Shown: h.auth.shownHash()}
 }
 
 // Login saves the session, binds it to a user and gives it a new token.
@@ -63,12 +60,15 @@ func (h *Handle) Login(ctx context.Context, user string) error {
 	if err := cmp.Or(h.canSendToken(), h.collectRefs()); err != nil {
 		return err
 	}
-	err := h.told(h.login(ctx, user))
+	err := h.noteResult(h.login(ctx, user))
 	h.tooLarge = errors.Is(err, store.ErrTooLarge)
 	return err
 }
 
 func (h *Handle) login(ctx context.Context, user string) error {
+	if err := h.finishLastLogin(ctx); err != nil {
+		return err
+	}
 	if was := &h.row.Value; was.SignedIn() && string(was.User) != user {
 		return h.loginAsAnother(ctx, user)
 	}
@@ -95,11 +95,23 @@ func (h *Handle) loginAsAnother(ctx context.Context, user string) error {
 		return err
 	}
 	h.dropChanges()
-	err = h.svc.End(ctx, oldID, oldRow, record.Ending{Reason: record.Logout, Holder: &holder, ForLogin: true})
-	if err != nil && !errors.Is(err, record.ErrEnded) {
+	h.unfinished = func(ctx context.Context) error {
+		return h.svc.End(ctx, oldID, oldRow, record.Ending{Reason: record.Logout, Holder: &holder, ForLogin: true})
+	}
+	if err := h.finishLastLogin(ctx); err != nil {
 		return err
 	}
 	return confirm(ctx, new(h.row.Value))
+}
+
+func (h *Handle) finishLastLogin(ctx context.Context) error {
+	if h.unfinished != nil {
+		if err := h.unfinished(ctx); err != nil && !errors.Is(err, record.ErrEnded) {
+			return err
+		}
+	}
+	h.unfinished = nil
+	return nil
 }
 
 // loginAttempt is a login whose session is in its user's list.
@@ -123,7 +135,7 @@ func (h *Handle) beginLogin(ctx context.Context, id, user string) (a loginAttemp
 }
 
 func (h *Handle) finishLogin(a *loginAttempt, row Row) {
-	h.takeToken(a.token, a.Token, dueLogin)
+	h.takeToken(a.token, a.Token, owesLogin)
 	h.adopt(row, clock.NowMillis())
 	h.pending.stored()
 }
@@ -199,6 +211,6 @@ func (h *Handle) offer(ctx context.Context, a *loginAttempt) (record.Holder, err
 	}
 	h.adopt(row, clock.NowMillis())
 	holder = h.holder()
-	h.takeToken(a.token, a.Token, dueLogin)
+	h.takeToken(a.token, a.Token, owesLogin)
 	return holder, nil
 }

@@ -1,6 +1,7 @@
 package session
 
 import (
+	"cmp"
 	"context"
 	"errors"
 
@@ -16,13 +17,14 @@ func (h *Handle) Destroy(ctx context.Context) error {
 	defer h.mu.Unlock()
 	err := h.endOwn(ctx)
 	if err == nil {
-		err = h.endPresented(ctx)
+		err = cmp.Or(h.finishLastLogin(ctx), h.endPresented(ctx))
 	}
-	if h.noteEnd(err); h.told(err) != nil {
+	h.noteEnd(err)
+	if h.noteResult(err) != nil {
 		return err
 	}
 	h.release()
-	h.chosen, h.pending.evenIfEmpty, h.due = record.Choice{}, false, dueClear
+	h.chosen, h.pending.evenIfEmpty, h.owes = record.Choice{}, false, owesClear
 	h.dropChanges()
 	return nil
 }

@@ -10,21 +10,21 @@ import (
 	"github.com/sojourn/sojourn/internal/table"
 )
 
-// due is why a response owes its client a token. Of two reasons, the greater counts.
-type due byte
+// tokenOwed is why a response owes its client a token. Of two reasons, the greater counts.
+type tokenOwed byte
 
 const (
-	dueNothing  due = iota
-	dueClear        // the session was destroyed
-	dueExpiry       // the token is the same, and its cookie's expiry has moved
-	dueRotation     // the token is new, and the old one works until it is used
-	dueNew          // the session is new
-	dueLogin        // the token is new, and the old one may be barred
+	owesNothing  tokenOwed = iota
+	owesClear              // the session was destroyed
+	owesExpiry             // the token is the same, and its cookie's expiry has moved
+	owesRotation           // the token is new, and the old one works until it is used
+	owesNew                // the session is new
+	owesLogin              // the token is new, and the old one may be barred
 )
 
-// quickLogin is how long, in milliseconds, a login's token may wait for its response
-// and still leave unchecked. Replacing it takes a second login, a trip to the client
-// and a third.
+// quickLogin is how long, in milliseconds, a login's token may wait for its response and
+// still leave without a look at the store. Only a client that has been sent some other
+// token of this session can replace it, which takes longer.
 const quickLogin = 100
 
 // Reply is what a response tells its client about its token. The zero Reply is nothing.
@@ -39,16 +39,16 @@ type Reply struct {
 // owedReply returns the reply that is due, if it can be sent without asking the store.
 func (h *Handle) owedReply() Reply {
 	switch {
-	case h.due == dueClear:
+	case h.owes == owesClear:
 		return Reply{Send: true, MaxAge: -1}
-	case h.due >= dueNew && h.state == live:
+	case h.owes >= owesNew && h.state == live && h.row.Value.Current(h.auth.hash):
 		return h.tokenReply()
 	}
 	return Reply{}
 }
 
 func (h *Handle) tokenReply() Reply {
-	return Reply{Send: true, Token: string(h.auth.token), MaxAge: h.row.Value.CookieAge(clock.NowMillis()), Urgent: h.due == dueLogin}
+	return Reply{Send: true, Token: string(h.auth.token), MaxAge: h.row.Value.CookieAge(clock.NowMillis()), Urgent: h.owes == owesLogin}
 }
 
 // reply returns what a response that is about to leave should say. Another request
@@ -59,30 +59,31 @@ func (h *Handle) reply(ctx context.Context) (Reply, error) {
 		return h.owedReply(), nil
 	}
 	missed := h.row.Value.MissedRotation(h.auth.hash, h.auth.arrived)
-	if h.due == dueNothing && !missed || h.due == dueNew || h.due == dueLogin && clock.NowMillis()-h.readAt < quickLogin {
+	if h.owes == owesNothing && !missed || h.owes == owesNew || h.owes == owesLogin && clock.NowMillis()-h.readAt < quickLogin {
 		return h.owedReply(), nil
 	}
 
 	ctx = h.svc.Sessions.Detach(ctx)
 	var allowed bool
 	var err error
-	switch {
-	case h.due == dueLogin:
-		// The old token is gone, so this one leaves even if the store cannot be asked.
-		h.reportUnlessEnded(ctx, h.refresh(ctx))
-		return h.owedReply(), nil
-	case missed && h.due != dueRotation:
+	if missed && h.owes < owesRotation {
 		allowed, err = h.resend(ctx)
-	default:
-		allowed, err = h.checkToken(ctx)
+	} else {
+		err = h.refresh(ctx)
+		allowed = err == nil && h.row.Value.Current(h.auth.hash)
 	}
-	switch {
-	case err == nil && allowed:
+	if allowed {
 		return h.tokenReply(), nil
-	case h.due == dueExpiry && !missed && !errors.Is(err, record.ErrEnded):
+	}
+	if h.owes == owesExpiry && !missed && !errors.Is(err, record.ErrEnded) {
 		return Reply{}, err // No later request would send the new expiry.
 	}
-	h.reportUnlessEnded(ctx, err) // A later request sends a rotation's token.
+	h.reportUnlessEnded(ctx, err)
+	if err != nil {
+		// A later request makes up for a rotation's token. A login's leaves even if the
+		// store cannot be asked, since the old one is gone.
+		return h.owedReply(), nil
+	}
 	return Reply{}, nil
 }
 
@@ -92,28 +93,17 @@ func (h *Handle) reportUnlessEnded(ctx context.Context, err error) {
 	}
 }
 
-// checkToken reports whether the Handle's token may still be sent.
-func (h *Handle) checkToken(ctx context.Context) (allowed bool, err error) {
-	token, again := h.auth.hash, h.due == dueExpiry
+// resend takes a new token for a client that has missed one, and reports whether it did.
+func (h *Handle) resend(ctx context.Context) (resent bool, err error) {
+	holder, next := h.holder(), newToken(h.id)
+	hash := h.svc.Policy.Realm.Hash(next)
 	err = h.write(ctx, Edit{Apply: func(r *record.Record, now int64) error {
-		var changed bool
-		allowed, changed = r.Send(token, again, now)
-		return table.IfChanged(changed)
+		resent = r.Resend(h.svc.Policy, holder, hash, h.auth.arrived, now)
+		return table.IfChanged(resent)
 	}})
-	return allowed, err
-}
-
-// resend takes up the token that the client has missed, and reports whether it did.
-func (h *Handle) resend(ctx context.Context) (bool, error) {
-	var next record.Token
-	rotation := h.rotation()
-	err := h.write(ctx, Edit{Apply: func(r *record.Record, now int64) error {
-		next = r.Resend(h.svc.Policy, rotation, h.auth.arrived, now)
-		return table.IfChanged(next != "")
-	}})
-	if err != nil || next == "" {
+	if err != nil || !resent {
 		return false, err
 	}
-	h.takeToken(next, h.svc.Policy.Realm.Hash(next), dueRotation)
+	h.takeToken(next, hash, owesRotation)
 	return true, nil
 }

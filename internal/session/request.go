@@ -71,6 +71,9 @@ func (q *Request) Prefetch(ctx context.Context) {
 	go func() {
 		var p prefetched
 		p.err = panics.Catch(func() error { return p.findAny(svc.Sessions.Detach(ctx), svc, tokens, arrived) })
+		if _, panicked := errors.AsType[*panics.Panic](p.err); panicked {
+			svc.Sessions.Report(ctx, p.err) // The handler may never ask.
+		}
 		p.doneAt = clock.NowMillis()
 		result <- p
 	}()

@@ -66,9 +66,3 @@ type UserIndex interface {
 func newID() string { return rand.Text()[:naming.IDSize] }
 
 func newToken(id string) record.Token { return record.MakeToken(id, newID()) }
-
-func newSalt() []byte {
-	salt := make([]byte, 16)
-	rand.Read(salt)
-	return salt
-}

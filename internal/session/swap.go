@@ -90,7 +90,7 @@ func (h *Handle) storeSwap(ctx context.Context, s *swap) error {
 	case s.refusal != nil, s.To == nil && s.From == nil && !overwrites:
 		// With nothing to write, only a read shows that the function saw the true value.
 		if h.state != unsaved {
-			if err := h.told(h.refresh(ctx)); err != nil {
+			if err := h.noteResult(h.refresh(ctx)); err != nil {
 				return err
 			}
 		}
@@ -114,5 +114,5 @@ func (h *Handle) storeSwap(ctx context.Context, s *swap) error {
 	if !overwrites {
 		e.Swap = &s.Swap
 	}
-	return h.told(h.write(ctx, e))
+	return h.noteResult(h.write(ctx, e))
 }

@@ -34,7 +34,7 @@ func (h *Handle) save(ctx context.Context, event func(*record.Record, int64) boo
 	if err != nil || !dirty && h.state == unsaved {
 		return err
 	}
-	err = h.told(h.write(ctx, Edit{Apply: func(r *record.Record, now int64) error {
+	err = h.noteResult(h.write(ctx, Edit{Apply: func(r *record.Record, now int64) error {
 		if changed := event != nil && event(r, now); !changed && !dirty {
 			return table.ErrUnchanged
 		}
@@ -45,7 +45,7 @@ func (h *Handle) save(ctx context.Context, event func(*record.Record, int64) boo
 	}}))
 	if err == nil {
 		if h.pending.timeouts && h.row.Value.Persistent {
-			h.due = max(h.due, dueExpiry)
+			h.owes = max(h.owes, owesExpiry)
 		}
 		h.pending.stored()
 	}
@@ -60,8 +60,8 @@ func merge(r *record.Record, changes map[string]record.Change) error {
 	return nil
 }
 
-// told notes the result of a write that its caller is about to be told of.
-func (h *Handle) told(err error) error {
+// noteResult notes the result of a write that its caller is about to be told of.
+func (h *Handle) noteResult(err error) error {
 	switch {
 	case err == nil:
 		h.failure = nil
@@ -120,7 +120,7 @@ func (h *Handle) update(ctx context.Context, e Edit) error {
 		if err == nil && row.Value.Ended != "" {
 			return record.ErrEnded
 		}
-		if err == nil || row.Value.Check(holder, now) == nil {
+		if row.Value.Check(holder, now) == nil || err == nil && row.Value.Logins == holder.Logins {
 			h.adopt(row, now)
 		}
 		if err == nil && endsSooner && row.Value.SignedIn() {
@@ -151,7 +151,8 @@ func (h *Handle) verifyIfDue(ctx context.Context, r record.Record, now int64) (e
 	if !r.Alive(now) {
 		return nil
 	}
-	if r.Touch(h.svc.Policy, record.Use{Passive: h.passive, Listing: h.proof}, now); r.NeedsListing(now) {
+	r.Touch(h.svc.Policy, record.Use{Passive: h.passive, Listing: h.proof}, now)
+	if r.NeedsListing(now) {
 		h.proof, err = h.svc.Users.Verify(ctx, h.id, new(r))
 	}
 	return err
@@ -173,7 +174,7 @@ func (h *Handle) create(ctx context.Context, change func(*record.Record, int64) 
 	if err != nil {
 		return err
 	}
-	h.takeToken(token, hash, dueNew)
+	h.takeToken(token, hash, owesNew)
 	h.adopt(row, now)
 	return nil
 }

@@ -113,8 +113,11 @@ func (l *life) checkAccess(r *request, ended time.Time) rule {
 	if !ended.IsZero() && (r.readAfter().After(ended) || wrote) {
 		return revived
 	}
-	if l.pastIdleTimeout(r) {
+	if l.pastIdleTimeout(r) || l.pastLifetime(r) {
 		return weakened
+	}
+	if r.op != opLogin && r.user == "" && r.userAfter != "" && !l.any(func(login *request) bool { return login.op == opLogin && login.cookie == r.token }) {
+		return barredToken
 	}
 	i := slices.IndexFunc(l.requests, func(issuer *request) bool { return issuer.cookie == r.token })
 	issuer := l.requests[i]
@@ -147,25 +150,32 @@ func (l *life) pastIdleTimeout(r *request) bool {
 	})
 }
 
-// graceIsOver reports whether a rotation's token was first used over a grace before some time.
-func (l *life) graceIsOver(rotation *request, t time.Time) bool {
-	return l.any(func(use *request) bool {
-		if use.token != rotation.cookie || use.id != l.id || use.arrived.Before(rotation.done) || use.metOutage() || use.loaded.Add(longestGrace).After(t) {
-			return false
-		}
-		// A use proves nothing while other tokens may be on their way to the browser.
-		return !l.any(func(other *request) bool {
-			changes := other.setsCookie || other.op == opLogin || other.op == opRotate || other.op == opRemember || other.server != nil && other.metOutage()
-			before := other.done.Before(rotation.acting) && other.op == opRotate && other.ok() && other.cookie == rotation.token && other.done.Sub(other.arrived) < transit
-			settled := before && l.sentOnce(other.cookie)
-			return other != rotation && changes && other.arrived.Before(use.loaded) && other.done.After(rotation.acting.Add(-longestGrace)) && !settled
-		})
+func (l *life) pastLifetime(r *request) bool {
+	cutoff := r.asked.Add(-r.server.lifetime)
+	return !l.any(func(other *request) bool {
+		starts := other.tried(opLogin) || other.id != l.id && other.idAfter == l.id
+		return other.acting.Before(r.loaded) && (starts && other.done.After(cutoff) || other.remembers())
 	})
 }
 
-func (l *life) sentOnce(token string) bool {
-	i := slices.IndexFunc(l.requests, func(r *request) bool { return r.cookie == token })
-	return !slices.ContainsFunc(l.requests[i+1:], func(r *request) bool { return r.cookie == token })
+// graceIsOver reports whether a rotation's token was first used over a grace before some time.
+func (l *life) graceIsOver(rotation *request, t time.Time) bool {
+	return l.any(func(use *request) bool {
+		if use.token != rotation.cookie || use.id != l.id || use.arrived.Before(rotation.done) || use.metOutage() || use.loaded.Add(use.server.grace).After(t) {
+			return false
+		}
+		// An earlier use may have started a longer grace.
+		if l.any(func(first *request) bool {
+			return l.loadedBy(first) && first.token != rotation.token && first.asked.Before(use.loaded) && first.loaded.Add(first.server.grace).After(t)
+		}) {
+			return false
+		}
+		// It counts only while it is the rotation that the session is waiting for.
+		return !l.any(func(other *request) bool {
+			changes := other.tried(opLogin) || other.tried(opRotate) && other.token != rotation.token
+			return changes && other.acting.Before(use.loaded) && other.acted.After(rotation.acting)
+		})
+	})
 }
 
 // checkSignOut checks that a browser loses its session only to a logout, a revocation, a
@@ -178,7 +188,10 @@ func (l *life) checkSignOut(r *request) rule {
 		return ""
 	}
 	anotherUser := func(login *request) bool { return login.tried(opLogin) && login.item != r.item }
-	if r.op == opLogin && r.id == l.id && r.idAfter != l.id && !l.mayHaveEnded(r.acted) && !l.any(anotherUser) {
+	longOvertaken := func(login *request) bool {
+		return login != r && l.replacing(login) && login.acted.After(r.readAfter()) && r.acted.Sub(login.acting) > shortestGrace
+	}
+	if r.op == opLogin && r.id == l.id && r.idAfter != l.id && !l.mayHaveEnded(r.acted) && !l.any(anotherUser) && !l.any(longOvertaken) {
 		return falseLogout // The login has dropped the visitor's values.
 	}
 	if !r.foundNothing() || l.mayHaveEnded(r.loaded) || staleCookie(r) {
@@ -243,7 +256,11 @@ func (l *life) checkSecrets(r *request) rule {
 	if _, secret, ok := strings.Cut(r.cookie, "."); ok && l.stored[secret] {
 		return leakedSecret
 	}
-	if r.weakCookie {
+	// A login starts from the defaults, unless another request gets in before its cookie leaves.
+	remembers := func(other *request) bool {
+		return other.remembers() && other.acting.Before(r.done) && other.done.After(r.acting)
+	}
+	if r.weakCookie || r.op == opLogin && r.err == nil && r.lasting && r.idAfter == l.id && !l.any(remembers) {
 		return weakened
 	}
 	return ""

@@ -70,6 +70,13 @@ func (w *world) browse(browser int, j *jar, d dice) {
 				second.item, second.remember = p.item, p.remember
 				w.running.Go(func() { w.fetch(browser, j, second) })
 			}
+			if p.op == opLogin && d.oneIn(6) {
+				// A busy page, whose requests share their writes with the login.
+				for i := range 12 {
+					busy := plan{op: pick(d, opUpdate, opTake, opTake), item: fmt.Sprintf("%s%d.%d.%d", keyPrefix, browser, n, i), slot: p.slot, toServer: d.upTo(20 * time.Millisecond)}
+					w.running.Go(func() { w.fetch(browser, j, busy) })
+				}
+			}
 			time.Sleep(d.upTo(pace))
 		}
 		if d.oneIn(40) {
@@ -130,7 +137,7 @@ func (w *world) send(r *request) {
 	panicked := serve(r.server.handler, rec, hr)
 	r.done = time.Now()
 	if r.session != nil {
-		r.idAfter = r.session.ID()
+		r.idAfter, r.userAfter = r.session.ID(), r.session.User()
 	}
 	if r.err != nil {
 		w.history.noteText([]byte(r.err.Error()))
@@ -145,7 +152,7 @@ func (w *world) send(r *request) {
 		r.cached = rec.Body.String()
 	}
 	for _, c := range res.Cookies() {
-		r.setsCookie, r.cookie = true, c.Value
+		r.setsCookie, r.cookie, r.lasting = true, c.Value, c.MaxAge > 0
 		r.weakCookie = !c.Secure || !c.HttpOnly || res.Header.Get("Cache-Control") != "private, no-store"
 	}
 }
@@ -185,7 +192,7 @@ func (w *world) steal(jars []*jar, d dice) {
 		}
 		for range 3 {
 			n++
-			p := newPlan(d, pick(d, opRead, opRead, opSet))
+			p := newPlan(d, pick(d, opRead, opSet, opTake))
 			p.item, p.bodyTime = fmt.Sprintf("%sthief.%d", keyPrefix, n), 0
 			wait := d.upTo(pick(d, time.Minute, 10*time.Minute, time.Hour))
 			w.running.Go(func() { w.useStolen(token, wait, p) })

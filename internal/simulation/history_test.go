@@ -35,17 +35,18 @@ type request struct {
 	keys, log []string
 
 	// What came of it.
-	err        error
-	taken      bool
-	cached     string // the owner of what a cache gave
-	cause      error  // of the end of its watch
-	idAfter    string
-	status     int // 0 if no response left
-	setsCookie bool
-	cookie     string
-	weakCookie bool
-	overwrote  *request // whose cookie its own replaced in the jar
-	note       string
+	err                error
+	taken              bool
+	cached             string // the owner of what a cache gave
+	cause              error  // of the end of its watch
+	idAfter, userAfter string
+	lasting            bool // its cookie outlasts the browser
+	status             int  // 0 if no response left
+	setsCookie         bool
+	cookie             string
+	weakCookie         bool
+	overwrote          *request // whose cookie its own replaced in the jar
+	note               string
 }
 
 const idSize = 26
@@ -72,7 +73,8 @@ type history struct {
 	requests  []*request
 	stored    map[string]bool // what looks like a secret, in any record or error
 	plaintext bool            // a record was stored unencrypted
-	leftOver  []string        // the keys that outlasted every timeout
+	byID      map[string]*life
+	leftOver  []string // the keys that outlasted every timeout
 }
 
 func (h *history) add(r *request) {

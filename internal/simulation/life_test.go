@@ -1,6 +1,7 @@
 package simulation
 
 import (
+	"cmp"
 	"slices"
 	"time"
 )
@@ -19,16 +20,16 @@ type life struct {
 
 func (h *history) lives() (all []*life) {
 	slices.SortStableFunc(h.requests, func(a, b *request) int { return a.sent.Compare(b.sent) })
-	byID := map[string]*life{}
+	h.byID = map[string]*life{}
 	for _, r := range h.requests {
 		for _, id := range []string{idOf(r.token), r.id, r.idAfter, idOf(r.cookie)} {
 			if id == "" {
 				continue
 			}
-			l := byID[id]
+			l := h.byID[id]
 			if l == nil {
 				l = &life{history: h, id: id}
-				byID[id], all = l, append(all, l)
+				h.byID[id], all = l, append(all, l)
 			}
 			if !slices.Contains(l.requests[max(0, len(l.requests)-1):], r) {
 				l.requests = append(l.requests, r)
@@ -71,6 +72,10 @@ func (l *life) mayBePastLimit(user string, from, to time.Time) bool {
 	for _, r := range l.history.requests {
 		if r.tried(opLogin) && r.item == user && (r.idAfter != l.id || r.err != nil) && r.acted.After(from) && !r.acting.After(to) {
 			newer++
+			// One that could not go on with its own session has moved that up the user's list too.
+			if r.token != "" && idOf(r.token) != r.idAfter && idOf(r.token) != l.id && (r.id != "" || r.beforeAsking > 0 || r.beforeActing > 0 || r.bodyTime > 0) {
+				newer++
+			}
 		}
 	}
 	return newer >= l.userLimit
@@ -116,7 +121,7 @@ func (l *life) mayHaveTimedOut(t time.Time) bool {
 				start = maxTime(start, r.acting)
 			}
 		}
-		idle, lifetime := shortestIdle, shortestLifetime
+		idle, lifetime := l.shortestTimeouts(now)
 		if l.surelyRemembered(last, now) {
 			idle, lifetime = remembered, remembered
 		}
@@ -128,6 +133,17 @@ func (l *life) mayHaveTimedOut(t time.Time) bool {
 		}
 	}
 	return false
+}
+
+// shortestTimeouts returns the shortest of the servers that the session had met by some time.
+func (l *life) shortestTimeouts(t time.Time) (idle, lifetime time.Duration) {
+	idle, lifetime = longestIdle, longestLifetime
+	for _, r := range l.requests {
+		if r.server != nil && !r.arrived.After(t) {
+			idle, lifetime = min(idle, cmp.Or(r.server.idle, idle)), min(lifetime, r.server.lifetime)
+		}
+	}
+	return idle, lifetime
 }
 
 func (r *request) remembers() bool {
@@ -176,6 +192,8 @@ func (l *life) lostLogin(r *request, patient bool) bool {
 	return l.any(func(login *request) bool {
 		overdue := r.arrived.Sub(login.acting) >= transit-time.Millisecond
 		missing := login.landed.IsZero() && login.status != 0 || login.landed.After(r.sent) || overwritten(login, r)
+		// A slow handler sends no cookie for a session that has ended meanwhile.
+		missing = missing || login.op == opLogin && login.err == nil && login.idAfter != "" && !login.setsCookie && l.byID[login.idAfter].mayHaveEnded(login.done)
 		return login != r && l.replacing(login) && login.acting.Before(r.loaded) && missing && (overdue || !patient)
 	})
 }
@@ -192,11 +210,14 @@ func overwritten(login, r *request) bool {
 	return false
 }
 
-// staleCookie reports whether a request's token came in a response that took longer
-// than any should, and then replaced a newer one.
+// staleCookie reports whether a request's token came in a response that a newer cookie
+// had overtaken, and that was either overdue or only sent the token again for its expiry.
 func staleCookie(r *request) bool {
 	by := r.tokenFrom
-	return by != nil && by.landed.Sub(by.answering) > transit && by.overwrote != nil && by.overwrote.landed.After(by.answering)
+	if by == nil || by.overwrote == nil || !by.overwrote.landed.After(by.answering) {
+		return false
+	}
+	return by.landed.Sub(by.answering) > transit || by.cookie == by.token
 }
 
 func minTime(a, b time.Time) time.Time { return slices.MinFunc([]time.Time{a, b}, time.Time.Compare) }

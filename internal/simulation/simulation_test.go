@@ -3,18 +3,23 @@ package simulation
 import (
 	"flag"
 	"os"
+	"runtime/debug"
+	"slices"
 	"strconv"
 	"testing"
 	"testing/synctest"
 )
 
 var (
-	seeds   = flag.Int("seeds", 0, "how many seeds to run; by default 12, or 2,000 under SOJOURN_SOAK")
+	seeds   = flag.Int("seeds", 0, "how many seeds to run; by default 80, 6 under -race, or 2,000 under SOJOURN_SOAK")
 	without = flag.String("without", "", "leave this kind of request out")
 )
 
 func TestSimulation(t *testing.T) {
-	first, n := uint64(1), 12
+	first, n := uint64(1), 80
+	if info, _ := debug.ReadBuildInfo(); slices.Contains(info.Settings, debug.BuildSetting{Key: "-race", Value: "true"}) {
+		n = 6
+	}
 	if os.Getenv("SOJOURN_SOAK") != "" {
 		n = 2000
 	}

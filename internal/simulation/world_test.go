@@ -102,19 +102,19 @@ func (w *world) run() *history {
 // server is one Manager, from one deploy to the next.
 type server struct {
 	*sojourn.Manager
-	handler  http.Handler
-	idle     time.Duration // 0 if the options state none
-	faults   *faultyStore
-	requests sync.WaitGroup
+	handler               http.Handler
+	idle, lifetime, grace time.Duration // idle is 0 if the options state none
+	faults                *faultyStore
+	requests              sync.WaitGroup
 }
 
 func (w *world) deploy(slot int, d dice) {
-	s := &server{idle: pick(d, 0, shortestIdle, longestIdle)}
+	s := &server{idle: pick(d, 0, shortestIdle, longestIdle), lifetime: pick(d, shortestLifetime, longestLifetime), grace: pick(d, shortestGrace, longestGrace)}
 	s.faults = &faultyStore{Store: w.store, world: w, seed: d.Uint64()}
 	opts := &sojourn.Options{
 		IdleTimeout:     s.idle,
-		Lifetime:        pick(d, shortestLifetime, longestLifetime),
-		RotationGrace:   pick(d, shortestGrace, longestGrace),
+		Lifetime:        s.lifetime,
+		RotationGrace:   s.grace,
 		Prefetch:        d.oneIn(3),
 		MaxUserSessions: w.history.userLimit,
 		WatchInterval:   watchInterval,

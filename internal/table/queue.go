@@ -92,7 +92,8 @@ func (t *Table[T]) lockQueue(key string) *queue[T] {
 			return fresh
 		}
 		q := found.(*queue[T])
-		if q.mu.Lock(); !q.retired {
+		q.mu.Lock()
+		if !q.retired {
 			return q
 		}
 		q.mu.Unlock()
@@ -199,7 +200,8 @@ func (q *queue[T]) finish(out []outcome[T], err error) {
 	}
 	failed := map[Part]bool{}
 	for i, w := range q.waiters[:n] {
-		if w.out.err = err; err == nil {
+		w.out.err = err
+		if err == nil {
 			w.out = out[i]
 		}
 		if w.Swap != nil {

@@ -179,7 +179,8 @@ func (t *Table[T]) attempt(ctx context.Context, key string, row Row[T], edits []
 		return t.attempt(ctx, key, Row[T]{}, edits, out)
 	}
 	for i := range out {
-		if i >= last || out[i].err != nil {
+		// An edit that went through, changed or not, must not see what later ones did.
+		if i >= last || out[i].err != nil && !errors.Is(out[i].err, ErrUnchanged) {
 			out[i].row = row
 		}
 	}

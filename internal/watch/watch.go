@@ -66,7 +66,8 @@ func (x *Watcher) Add(ctx context.Context, id string, logins int64, cancel conte
 	context.AfterFunc(ctx, func() {
 		x.mu.Lock()
 		defer x.mu.Unlock()
-		if delete(s.watches, w); len(s.watches) == 0 {
+		delete(s.watches, w)
+		if len(s.watches) == 0 {
 			delete(x.watched, id)
 		}
 	})
