@@ -176,12 +176,9 @@ func runModel(t *rapid.T) {
 			}
 			if v.wrote(t, v.real.Rotate(bg)) {
 				v.flush()
-				switch s, now := v.of, v.real.Token(); {
-				case old == s.token:
-					same("rotated", now != old, true)
+				s, now := v.of, v.real.Token()
+				if same("rotated", now != old, old == s.token); old == s.token {
 					s.token, s.retiring, tokens = now, append(s.retiring, old), append(tokens, now)
-				default:
-					same("its token", now, old)
 				}
 			}
 		}),

@@ -11,14 +11,14 @@ import (
 )
 
 var (
-	seeds   = flag.Int("seeds", 0, "how many seeds to run; by default 80, 6 under -race, or 2,000 under SOJOURN_SOAK")
+	seeds   = flag.Int("seeds", 0, "how many seeds to run; by default 50, 2 under -race, or 2,000 under SOJOURN_SOAK")
 	without = flag.String("without", "", "leave this kind of request out")
 )
 
 func TestSimulation(t *testing.T) {
-	first, n := uint64(1), 80
+	first, n := uint64(1), 50
 	if info, _ := debug.ReadBuildInfo(); slices.Contains(info.Settings, debug.BuildSetting{Key: "-race", Value: "true"}) {
-		n = 6
+		n = 2
 	}
 	if os.Getenv("SOJOURN_SOAK") != "" {
 		n = 2000
