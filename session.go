@@ -148,7 +148,7 @@ func (s *Session) Watch(ctx context.Context) (_ context.Context, stop context.Ca
 	case err != nil:
 		cancel(ErrEnded)
 	default:
-		s.m.watcher.Add(ctx, id, r.Logins, cancel)
+		return ctx, s.m.watcher.Add(ctx, id, r.Logins, cancel)
 	}
 	return ctx, func() { cancel(nil) }
 }

@@ -84,6 +84,7 @@ func (c *Handler) serveRead(w http.ResponseWriter, r *http.Request, s *session.H
 		}
 	}
 
+	at.request = at.request.Clone() // Next may change it.
 	rec := newRecorder(w, c.MaxBody)
 	c.Next.ServeHTTP(rec, r)
 	res := rec.response(r.Method, c.TokenHeader)
@@ -128,7 +129,7 @@ func (c *Handler) locate(r *http.Request, s *session.Handle) (location, error) {
 			name = wire.Digest(name, strconv.FormatInt(n, 10), "")
 		}
 	}
-	return location{scope, name, r.Header.Clone()}, err
+	return location{scope, name, r.Header}, err
 }
 
 // A response that varies is kept under a name that takes in the request's headers. Its

@@ -44,13 +44,14 @@ type watch struct {
 }
 
 // Add has cancel called when the session ends, with record.ErrEnded, or when its count
-// of logins passes this one, with record.ErrReplaced. The watch lasts until ctx ends.
-func (x *Watcher) Add(ctx context.Context, id string, logins int64, cancel context.CancelCauseFunc) {
+// of logins passes this one, with record.ErrReplaced. The watch lasts until ctx ends,
+// or stop is called.
+func (x *Watcher) Add(ctx context.Context, id string, logins int64, cancel context.CancelCauseFunc) (stop func()) {
 	x.mu.Lock()
 	defer x.mu.Unlock()
 	if x.closed {
 		cancel(store.ErrClosed)
-		return
+		return func() {}
 	}
 	if x.stop == nil {
 		var polling context.Context
@@ -63,14 +64,21 @@ func (x *Watcher) Add(ctx context.Context, id string, logins int64, cancel conte
 	}
 	s, w := x.watched[id], &watch{logins, cancel}
 	s.watches[w] = struct{}{}
-	context.AfterFunc(ctx, func() {
+	remove := func() {
 		x.mu.Lock()
 		defer x.mu.Unlock()
 		delete(s.watches, w)
 		if len(s.watches) == 0 {
 			delete(x.watched, id)
 		}
-	})
+	}
+	preempt := context.AfterFunc(ctx, remove) // which would start a goroutine
+	return func() {
+		if preempt() {
+			remove()
+		}
+		cancel(nil)
+	}
 }
 
 // Notify ends the watches that a session's record has left behind.
