@@ -330,6 +330,13 @@ func TestSlowResponseSendsNoTokenThatHasBeenReplaced(t *testing.T) {
 			pass(time.Minute)
 		})
 		equal(t, "the browser", a.sees(kept(token, res)), "user-1/red")
+
+		res = a.serve(visit(token), func(x exchange) {
+			logIn("user-1")(x)
+			b.serve(visit(b.serve(visit(token), logIn("user-1")).token()), rotate)
+			pass(time.Second)
+		})
+		equal(t, "cookies of a double click's half that a rotation has overtaken", len(res.cookies()), 0)
 	})
 }
 

@@ -52,6 +52,10 @@ func (r *Record) Resend(p *Policy, h Holder, next Hash, arrived, now int64) bool
 // it would overwrite a better one.
 func (r *Record) Current(token Hash) bool { return r.tokens.find(token).standing == current }
 
+// Overtaken reports whether a rotation has come since a token was made. Whoever rotated
+// had another token, so the client does not need this one.
+func (r *Record) Overtaken(token Hash) bool { return r.tokens.find(token).until != 0 }
+
 // use starts the grace of the tokens that a request with this one shows the client to
 // have left behind, and reports whether there were any.
 func (t *tokens) use(token Hash, arrived, graceEnd int64) bool {

@@ -70,7 +70,8 @@ func (h *Handle) reply(ctx context.Context) (Reply, error) {
 		allowed, err = h.resend(ctx)
 	} else {
 		err = h.refresh(ctx)
-		allowed = err == nil && h.row.Value.Current(h.auth.hash)
+		r := &h.row.Value
+		allowed = err == nil && r.Current(h.auth.hash) && (h.owes != owesLogin || !r.Overtaken(h.auth.hash))
 	}
 	if allowed {
 		return h.tokenReply(), nil

@@ -194,7 +194,7 @@ func (l *life) checkSignOut(r *request) rule {
 	if r.op == opLogin && r.id == l.id && r.idAfter != l.id && !l.mayHaveEnded(r.acted) && !l.any(anotherUser) && !l.any(longOvertaken) {
 		return falseLogout // The login has dropped the visitor's values.
 	}
-	if !r.foundNothing() || l.mayHaveEnded(r.loaded) || staleCookie(r) {
+	if !r.foundNothing() || l.mayHaveEnded(r.loaded) || staleCookie(r) || l.takenOver(r) {
 		return ""
 	}
 	startsAfresh := r.setsCookie && r.op != opLogin

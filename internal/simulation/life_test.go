@@ -198,6 +198,16 @@ func (l *life) lostLogin(r *request, patient bool) bool {
 	})
 }
 
+// takenOver reports whether a request's token was rotated, and a thief has since been
+// in the session with another. A rotation leaves one client, and cannot tell which is right.
+func (l *life) takenOver(r *request) bool {
+	return l.any(func(rotation *request) bool {
+		return rotation.tried(opRotate) && rotation.token == r.token && l.any(func(theft *request) bool {
+			return theft.browser == thief && theft.id == l.id && theft.token != r.token && theft.loaded.After(rotation.acting) && theft.asked.Before(r.loaded)
+		})
+	})
+}
+
 // overwritten reports whether a login's cookie had been replaced in the jar, when r was
 // sent, by an older one that was already on its way.
 func overwritten(login, r *request) bool {
