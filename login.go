@@ -51,5 +51,5 @@ func (m *Manager) Invalidate(ctx context.Context, token string) (bool, error) {
 	if !ok {
 		return false, nil
 	}
-	return m.service.Invalidate(ctx, t, clock.NowMillis())
+	return m.service.Invalidate(ctx, t, clock.NowMillis(), m.request(ctx) != nil)
 }

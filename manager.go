@@ -99,7 +99,7 @@ func newManager(st store.Store, o Options, closeStore func() error) (*Manager, e
 	m.sessions = session.NewTable(m.db, policy, m.sessionStored)
 
 	m.caches = cache.New(m.sessions)
-	m.users = userindex.New(m.sessions, policy.Realm, o.MaxUserSessions, m.ender(nil))
+	m.users = userindex.New(m.sessions, policy, o.MaxUserSessions, m.ender(nil))
 	m.cleaner = &ending.Cleaner{Sessions: m.sessions, Policy: policy, ListenerTimeout: o.ListenerTimeout, Caches: m.caches, Lag: m.traceLag}
 	m.watcher = &watch.Watcher{Sessions: m.sessions, Users: m.users, Interval: o.WatchInterval}
 	m.service = session.Service{Sessions: m.sessions, Policy: policy, Users: m.users, End: m.ender(m.users.Remove), SweepCache: m.caches.Sweep}
@@ -125,19 +125,12 @@ func callLimit(st store.Store) time.Duration {
 // ender returns a function that ends a session and removes its cache. If the session
 // had a user, it also calls unlist, unless that is nil.
 func (m *Manager) ender(unlist func(ctx context.Context, user, id string) error) session.EndFunc {
-	return ending.Ender{Sessions: m.sessions, Policy: m.policy, Tidy: func(ctx context.Context, id string, r *record.Record) (err error) {
-		if r.SignedIn() && unlist != nil {
-			err = unlist(ctx, string(r.User), id)
-		}
-		if r.CacheEpoch != 0 {
-			err = errors.Join(err, m.caches.Sweep(ctx, id))
-		}
-		return err
-	}}.End
+	return ending.Ender{Sessions: m.sessions, Policy: m.policy, Unlist: unlist, Caches: m.caches}.End
 }
 
-// Close stops the cleaner and ends the contexts of [Session.Watch]. Sessions
-// stay in the store. It may be called twice.
+// Close stops the cleaner, ends the contexts of [Session.Watch], and finishes the writes
+// that requests have left to the background. Sessions stay in the store. It may be
+// called twice.
 func (m *Manager) Close() error { return m.close() }
 
 // String names the Manager by its cookie, and shows no secret.

@@ -41,6 +41,7 @@ func (m *Manager) serve(next http.Handler, w http.ResponseWriter, r *http.Reques
 		if !returned {
 			rq.writer.abort()
 		}
+		rq.state.End()
 		rq.copyBack()
 	}()
 	next.ServeHTTP(&rq.writer, &rq.inner)

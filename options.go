@@ -182,6 +182,8 @@ func (o *Options) policy(st store.Store) (*record.Policy, error) {
 		Persistent: o.Cookie.Persistent,
 		Grace:      millis.Of(o.RotationGrace),
 		Retention:  millis.Of(o.Retention),
+
+		KeepsRecords: func() bool { return store.KeepsRecords(st) },
 	}
 	if !p.Lifetime.Stated {
 		p.Lifetime.Length = record.LifetimeBeside(p.Idle.Length)

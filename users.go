@@ -11,17 +11,18 @@ import (
 // extending any. Under a request's context, [Info.Current] marks that request's.
 // A damaged record is reported and left out.
 func (m *Manager) UserSessions(ctx context.Context, user string) ([]*Session, error) {
-	found, err := m.users.Sessions(ctx, user)
-	if err != nil {
-		return nil, err
-	}
 	var ownID string
 	if rq := m.request(ctx); rq != nil {
 		own, err := rq.load(ctx)
 		if err != nil {
 			return nil, err
 		}
+		own.handle.Flush(ctx) // The list is to show this visit.
 		ownID = own.ID()
+	}
+	found, err := m.users.Sessions(ctx, user)
+	if err != nil {
+		return nil, err
 	}
 	all := make([]*Session, len(found))
 	for i, f := range found {

@@ -86,7 +86,7 @@ func (w *responseWriter) finish() {
 // abort follows a panic. What was stored has happened, so its cookie is left for whoever
 // recovers. A login's cannot wait for that: if only the server recovers, it sends nothing.
 func (w *responseWriter) abort() {
-	reply := w.rq.state.Abort()
+	reply := w.rq.state.Abort(w.rq)
 	if reply.Urgent {
 		w.dropHandlersHeader()
 	}

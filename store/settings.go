@@ -28,6 +28,22 @@ func ReadTimeout(s Store) time.Duration {
 	return 0
 }
 
+// KeepsRecords reports whether s is sure, just now, not to lose one record and keep one
+// that was written before or after it, as a cache that evicts or a set of shards may. The
+// session layer then spares requests a look at their user's list of sessions.
+//
+// A backend says so with a method KeepsRecords() bool, which must not wait. A wrapper
+// speaks for what it wraps only if it has an Unwrap() Store method.
+func KeepsRecords(s Store) bool {
+	switch s := s.(type) {
+	case interface{ KeepsRecords() bool }:
+		return s.KeepsRecords()
+	case interface{ Unwrap() Store }:
+		return KeepsRecords(s.Unwrap())
+	}
+	return false
+}
+
 // find returns the outermost of s and the stores that it wraps to be a T.
 func find[T any](s Store) (t T, ok bool) {
 	for pastOpened := false; s != nil; {

@@ -27,6 +27,9 @@ func newNamespace(f *file, release func() error, prefix string, writeTimeout tim
 // Timeout returns the time within which each call is answered.
 func (n *namespace) Timeout() time.Duration { return n.timeout }
 
+// KeepsRecords reports that nothing is evicted.
+func (n *namespace) KeepsRecords() bool { return true }
+
 func (n *namespace) read(look func(*txn) error) error {
 	err := n.file.read(look)
 	if err != nil && n.gate.Closed() {

@@ -214,6 +214,9 @@ func (h *handle) Purge(ctx context.Context) (int, error) {
 // Timeout is nominal: no call waits for anything but a lock.
 func (h *handle) Timeout() time.Duration { return time.Second }
 
+// KeepsRecords reports that nothing is evicted.
+func (h *handle) KeepsRecords() bool { return true }
+
 func (h *handle) Close() error {
 	h.gate.Close()
 	return h.release()

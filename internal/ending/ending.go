@@ -7,10 +7,13 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"strings"
 
 	"github.com/sojourn/sojourn/internal/clock"
+	"github.com/sojourn/sojourn/internal/priority"
 	"github.com/sojourn/sojourn/internal/record"
 	"github.com/sojourn/sojourn/internal/session"
+	"github.com/sojourn/sojourn/internal/table"
 	"github.com/sojourn/sojourn/store"
 )
 
@@ -18,20 +21,20 @@ import (
 type Ender struct {
 	Sessions *session.Table
 	Policy   *record.Policy
-	// Tidy removes what an ended session leaves behind. Its failure is only reported:
-	// the session is over, and the rest expires.
-	Tidy func(ctx context.Context, id string, r *record.Record) error
+	// Unlist, if set, drops an ended session from its user's list.
+	Unlist func(ctx context.Context, user, id string) error
+	Caches Caches
 }
 
 // End is a [session.EndFunc]. It completes even if ctx is cancelled.
 func (x Ender) End(ctx context.Context, id string, base session.Row, e record.Ending) error {
-	ctx = x.Sessions.Detach(ctx)
+	ctx = x.Sessions.Detach(priority.With(ctx, priority.End))
 	for {
 		row, err := x.Sessions.Update(ctx, id, base, session.Edit{Confirm: true, Apply: func(r *record.Record, now int64) error {
 			return r.End(x.Policy, e, now)
 		}})
 		if err == nil {
-			x.Sessions.Report(ctx, x.Tidy(ctx, id, &row.Value))
+			x.tidy(ctx, id, &row.Value, e.Hurried)
 		}
 		if !errors.Is(err, record.ErrEnded) || errors.Is(err, record.ErrReplaced) {
 			return err
@@ -42,6 +45,26 @@ func (x Ender) End(ctx context.Context, id string, base session.Row, e record.En
 		}
 		base = session.Row{}
 	}
+}
+
+// tidy removes what an ended session leaves behind. A failure is only reported: the
+// session is over, and the rest expires.
+func (x Ender) tidy(ctx context.Context, id string, r *record.Record, hurried bool) {
+	listed, cached := r.SignedIn() && x.Unlist != nil, r.CacheEpoch != 0
+	if !listed && !cached {
+		return
+	}
+	id, user := strings.Clone(id), string(r.User) // The id may be part of a request's header.
+	job := table.Job{Key: "tidy " + id, Do: func(ctx context.Context) (err error) {
+		if listed {
+			err = x.Unlist(ctx, user, id)
+		}
+		if cached {
+			err = errors.Join(err, x.Caches.Sweep(ctx, id))
+		}
+		return err
+	}}
+	x.Sessions.Run(ctx, job, hurried)
 }
 
 // confirmEnded waits until whichever write ended a session is safe from a failover.

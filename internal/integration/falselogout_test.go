@@ -23,6 +23,7 @@ func (p *process) sees(token string) (got string) {
 // failFrom has the store fail from its nth call on, counting from 0. The nth itself is
 // applied if asked. It returns whether that call was reached.
 func (p *process) failFrom(n int, applied bool, op func()) bool {
+	p.settle()
 	var calls atomic.Int64
 	p.around(func(c call, do func() error) error {
 		switch i := int(calls.Add(1)) - 1; {
@@ -34,6 +35,7 @@ func (p *process) failFrom(n int, applied bool, op func()) bool {
 		return errOutage
 	})
 	op()
+	p.settle()
 	p.around(nil)
 	p.reports.take()
 	return int(calls.Load()) > n
@@ -337,6 +339,15 @@ func TestSlowResponseSendsNoTokenThatHasBeenReplaced(t *testing.T) {
 			pass(time.Second)
 		})
 		equal(t, "cookies of a double click's half that a rotation has overtaken", len(res.cookies()), 0)
+
+		w := httptest.NewRecorder()
+		defer func() { equal(t, "cookies after "+fmt.Sprint(recover()), len(w.Header()["Set-Cookie"]), 0) }()
+		a.handler(func(x exchange) {
+			logIn("user-1")(x)
+			b.serve(visit(x.s.Token()), logIn("user-1"))
+			pass(time.Second)
+			panic("a later login, and a panic")
+		}).ServeHTTP(w, visit(a.saved().Token()))
 	})
 }
 

@@ -156,6 +156,7 @@ func TestRecordWithoutTheExtension(t *testing.T) {
 		equal(t, "sessions that any cookie lists", len(must(admin.UserSessions(bg, "user-1"))), 2)
 		p.load(f.Tokens["logged in"])
 		p.load(f.Tokens["rotated"])
+		p.settle()
 		admin.loggedIn("user-1")
 		equal(t, "revoked by another cookie, once they have been used", must(admin.RevokeUser(bg, "user-1")), 1)
 		equal(t, "revoked by their own", must(p.RevokeUser(bg, "user-1")), 2)

@@ -82,7 +82,7 @@ func TestNewerFormatIsAnErrorAndIsLeftAlone(t *testing.T) {
 
 func TestOutageIsNeverNoSession(t *testing.T) {
 	timed(t, func(t *testing.T, at site) {
-		p := at.start(Options{})
+		p := at.evicting(Options{})
 		s := p.loggedIn("user-1")
 		p.around(refuseAll)
 		_, _, cacheErr := pages.GetByToken(bg, p.Manager, s.Token(), "/")
@@ -124,6 +124,8 @@ func TestRefusedTouchStopsNoReaderAndNoLogout(t *testing.T) {
 			return do()
 		})
 		equal(t, "status of a read", p.serve(visit(s.Token()), readOnly).status, http.StatusOK)
+		p.wantReport(errOutage)
+		pass(28 * time.Minute) // The touch can no longer wait.
 		equal(t, "status of a logout", p.serve(visit(s.Token()), logOut).status, http.StatusOK)
 		p.wantReport(errOutage)
 		equal(t, "alive", p.lives(s.ID()), false)

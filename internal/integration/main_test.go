@@ -17,6 +17,7 @@ import (
 	"testing/synctest"
 	"time"
 
+	"github.com/sojourn/sojourn/internal/background"
 	"github.com/sojourn/sojourn/internal/naming"
 
 	. "github.com/sojourn/sojourn"
@@ -54,6 +55,13 @@ func increment(n *int) error { *n++; return nil }
 type site struct {
 	t   *testing.T
 	dsn string
+}
+
+// evicting starts a process whose store does not say that it keeps its records.
+func (at site) evicting(o Options) *process {
+	st := must(store.Open(bg, at.dsn))
+	at.t.Cleanup(func() { _ = st.Close() })
+	return at.startWith(o, func(o *Options) (*Manager, error) { return New(struct{ store.Store }{st}, o) })
 }
 
 // everywhere runs a test on every backend.
@@ -205,6 +213,10 @@ type process struct {
 
 // start returns a process with no background cleaner, unless o asks for one.
 func (at site) start(o Options) *process {
+	return at.startWith(o, func(o *Options) (*Manager, error) { return Open(bg, at.dsn, o) })
+}
+
+func (at site) startWith(o Options, open func(*Options) (*Manager, error)) *process {
 	p := &process{spy: new(spy), t: at.t}
 	o.Trace.Store = func(st store.Store) store.Store { p.raw = st; return spiedStore{st, p.spy} }
 	if o.OnError == nil {
@@ -213,9 +225,9 @@ func (at site) start(o Options) *process {
 	if o.CleanupInterval == 0 {
 		o.CleanupInterval = Never
 	}
-	p.Manager = must(Open(bg, at.dsn, &o))
+	p.Manager = must(open(&o))
 	at.t.Cleanup(func() {
-		if err := errors.Join(append(p.reports.take(), p.Close())...); err != nil {
+		if err := errors.Join(p.Close(), errors.Join(p.reports.take()...)); err != nil {
 			at.t.Errorf("unexpected report: %v", err)
 		}
 	})
@@ -224,8 +236,15 @@ func (at site) start(o Options) *process {
 
 func (at site) pair(o Options) (a, b *process) { return at.start(o), at.start(o) }
 
+// settle finishes the work that the process has left to the background.
+func (p *process) settle() {
+	jobs := reflect.ValueOf(p.Manager).Elem().FieldByName("db").Elem().FieldByName("jobs")
+	(*background.Queue)(jobs.Addr().UnsafePointer()).Flush()
+}
+
 func (p *process) wantReport(want error) {
 	p.t.Helper()
+	p.settle()
 	wantErr(p.t, "report", errors.Join(p.reports.take()...), want)
 }
 
@@ -261,6 +280,7 @@ func (p *process) lives(id string) bool {
 
 // records returns all that the namespace holds.
 func (p *process) records() map[string]store.Record {
+	p.settle()
 	all := map[string]store.Record{}
 	for r, err := range p.raw.Scan(bg, "") {
 		all[r.Key] = must(r, err)
@@ -269,6 +289,7 @@ func (p *process) records() map[string]store.Record {
 }
 
 func (p *process) has(key string) bool {
+	p.settle()
 	_, err := p.raw.Get(bg, key)
 	return !errors.Is(err, store.ErrNotFound) && must(true, err)
 }

@@ -53,9 +53,16 @@ func (s *spy) cost(fn func()) cost {
 	return cost{int(s.reads.Load() - reads), int(s.writes.Load() - writes)}
 }
 
+// cost also counts the calls that fn leaves to the background.
+func (p *process) cost(fn func()) cost {
+	p.settle()
+	return p.spy.cost(func() { fn(); p.settle() })
+}
+
 // interleave holds op up at its nth call to the store, from 0, while other runs.
 // If op makes no such call, other runs after it, and the result is false.
 func (p *process) interleave(n int, op, other func()) (reached bool) {
+	p.settle()
 	var calls atomic.Int64
 	held, release, done := make(chan struct{}), make(chan struct{}), make(chan struct{})
 	p.around(func(_ call, do func() error) error {
@@ -69,6 +76,7 @@ func (p *process) interleave(n int, op, other func()) (reached bool) {
 		defer close(done)
 		defer catch(p.t)
 		op()
+		p.settle()
 	}()
 	defer func() { close(release); <-done; p.around(nil) }()
 	select {

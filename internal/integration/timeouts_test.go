@@ -40,8 +40,7 @@ func TestIdleTimeoutIsNeverEarlyAndBarelyLate(t *testing.T) {
 func TestTouchesAreThrottled(t *testing.T) {
 	timed(t, func(t *testing.T, at site) {
 		p := at.start(Options{})
-		anonymous, user := p.saved().Token(), p.loggedIn("user-1").Token()
-		tenMinutes := func(token string) cost {
+		tenMinutes := func(p *process, token string) cost {
 			return p.cost(func() {
 				for range 600 {
 					pass(time.Second)
@@ -49,8 +48,9 @@ func TestTouchesAreThrottled(t *testing.T) {
 				}
 			})
 		}
-		equal(t, "cost of an anonymous session", tenMinutes(anonymous), cost{600, 10})
-		equal(t, "cost with a look at the user's list each minute", tenMinutes(user), cost{610, 10})
+		equal(t, "cost of an anonymous session", tenMinutes(p, p.saved().Token()), cost{600, 10})
+		equal(t, "cost with one look at the user's list", tenMinutes(p, p.loggedIn("user-1").Token()), cost{601, 10})
+		equal(t, "cost with a look each minute", tenMinutes(at.evicting(Options{}), p.loggedIn("user-1").Token()), cost{610, 10})
 	})
 }
 
@@ -96,7 +96,8 @@ func TestSlowTouchNeverMovesExpiryBack(t *testing.T) {
 		eachGap(func(n int) bool {
 			s := a.saved()
 			pass(5 * time.Minute)
-			more := a.interleave(n, func() { a.load(s.Token()) }, func() { pass(5 * time.Minute); b.load(s.Token()) })
+			more := a.interleave(n, func() { a.load(s.Token()) }, func() { pass(5 * time.Minute); b.load(s.Token()); b.settle() })
+			a.reports.take() // The touch that was held up has timed out.
 			equal(t, "time left", time.Until(must(a.Lookup(bg, s.ID())).Info().Ends), 31*time.Minute)
 			return more
 		})

@@ -16,7 +16,7 @@ func TestLostListEndsItsSessionsWithinAMinute(t *testing.T) {
 	} {
 		for _, idle := range []time.Duration{10 * time.Minute, Never} {
 			timed(t, func(t *testing.T, at site) {
-				p := at.start(Options{IdleTimeout: idle})
+				p := at.evicting(Options{IdleTimeout: idle})
 				heard := hear(p)
 				s := p.loggedIn("user-1")
 				check(p.raw.Delete(bg, wire.UserListKey("user-1"), 0))

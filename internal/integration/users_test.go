@@ -58,6 +58,7 @@ func TestLastSeenFollowsTheClient(t *testing.T) {
 		s, created := p.loggedIn("user-1"), time.Now()
 		pass(5 * time.Minute)
 		p.serve(withHeader(withHeader(visit(s.Token()), "X-Real-Ip", "192.0.2.7"), "User-Agent", "x"+strings.Repeat("é", 200)), readOnly)
+		pass(0)
 		info := must(p.UserSessions(bg, "user-1"))[0].Info()
 		equal(t, "created and last seen", []bool{info.Created.Equal(created), info.LastSeen.Equal(time.Now())}, []bool{true, true})
 		equal(t, "client", info.Addr+" "+info.UserAgent, "192.0.2.7 x"+strings.Repeat("é", 127))

@@ -15,21 +15,21 @@ var layers = map[string][]string{
 	"internal/wire":   {"internal/naming"},
 
 	"internal/record": {"internal/millis", "internal/naming", "internal/wire"},
-	"internal/table":  {"internal/clock", "internal/detach", "internal/panics", "internal/wire", "store"},
+	"internal/table":  {"internal/background", "internal/clock", "internal/detach", "internal/panics", "internal/priority", "internal/wire", "store"},
 
 	"internal/session": belowSession,
 
 	"internal/cache":     belowFeatures,
 	"internal/ending":    belowFeatures,
 	"internal/httpcache": append([]string{"internal/httpheader"}, belowFeatures...),
-	"internal/userindex": belowFeatures,
+	"internal/userindex": append([]string{"golang.org/x/sync/singleflight"}, belowFeatures...),
 	"internal/watch":     belowFeatures,
 }
 
 var (
 	belowSession = []string{
-		"internal/clock", "internal/detach", "internal/millis", "internal/naming", "internal/panics",
-		"internal/record", "internal/table", "internal/wire", "store",
+		"internal/background", "internal/clock", "internal/detach", "internal/millis", "internal/naming", "internal/panics",
+		"internal/priority", "internal/record", "internal/table", "internal/wire", "store",
 	}
 	belowFeatures = append([]string{"internal/session"}, belowSession...)
 )

@@ -33,6 +33,9 @@ type Ending struct {
 	// ForLogin says that the client is logging in as another user. The record then
 	// stays for a while, to bar its tokens as any login does.
 	ForLogin bool
+	// Hurried says that a request is waiting, so what the session leaves behind is
+	// removed in the background.
+	Hurried bool
 }
 
 // Why End leaves a live session alone.
@@ -61,7 +64,7 @@ func (r *Record) End(p *Policy, e Ending, now int64) error {
 	r.Delivery.Wanted = r.Delivery.Wanted || p.Listening.Load()
 	if e.ForLogin {
 		old.add(Hash{})
-		old.trim(e.Holder.Shown)
+		old.trim(e.Holder.Shown, now)
 		old.demote(barred, now+p.Grace, func(otherToken) bool { return true })
 		r.tokens.others = old.others
 	}

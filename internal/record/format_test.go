@@ -35,7 +35,7 @@ func TestTimeoutThatHasChangedBehindTheExtensionIsLeftAlone(t *testing.T) {
 	body := m.appendBody(nil)
 	r, ok := Decode(append(bytes.TrimSuffix(body, m.appendExtension(nil)), extension...))
 	m.policy.Idle = Default{Length: idle, Stated: true}
-	if !ok || r.Load(m.policy, m.hash("a"), m.now, m.now) {
+	if changed, _ := r.Load(m.policy, m.hash("a"), m.now, m.now); changed || !ok {
 		t.Error("it was shortened, or did not decode")
 	}
 }

@@ -41,7 +41,7 @@ func (r *Record) Offer(h Holder, l Login, now int64) error {
 	if !bytes.Equal(last.offeredFor, attempt) {
 		t.demote(retiring, 0, func(other otherToken) bool { return other.standing == current })
 	}
-	t.trim(h.Shown)
+	t.trim(h.Shown, now)
 	t.setChange(tokenChange{at: now, unused: true, offeredFor: attempt})
 	return nil
 }
@@ -77,7 +77,7 @@ func (r *Record) Login(p *Policy, h Holder, l Login, now int64) error {
 		t.add(l.Token)
 		t.add(newest)
 	}
-	t.trim(h.Shown)
+	t.trim(h.Shown, now)
 
 	r.User, r.Listing = []byte(l.User), Listing{now, l.ListedUntil}
 	r.Created = max(r.Created, now)

@@ -13,10 +13,15 @@ type Policy struct {
 	Persistent     bool  // every cookie outlasts the browser
 	Grace          int64 // how long a rotated token works after the new one's first use
 	Retention      int64 // how long an end is kept for listeners
+	// KeepsRecords, if set, reports whether the store is sure, just now, not to lose one
+	// record and keep another.
+	KeepsRecords func() bool
 	// Listening says that some process is to hear of the ends of sessions. It is
 	// the one field that can change, when the first listener is added.
 	Listening atomic.Bool
 }
+
+func (p *Policy) keepsRecords() bool { return p.KeepsRecords != nil && p.KeepsRecords() }
 
 // Default is a timeout of the sessions that do not choose their own.
 type Default struct {

@@ -53,7 +53,7 @@ func (m *machine) play(events string) {
 			m.TimeOut(m.now)
 		case "use":
 			m.Load(m.policy, m.hash(w[1]), m.now, m.now)
-			m.Touch(m.policy, Use{}, m.now)
+			m.Touch(m.policy, Use{At: m.now}, m.now)
 		case "rotate":
 			made = m.Rotate(m.policy, holder, m.hash(w[2]), m.now, m.now)
 		case "resend":

@@ -19,7 +19,7 @@ func (r *Record) Rotate(p *Policy, h Holder, next Hash, arrived, now int64) bool
 	t.add(next)
 	t.demote(retiring, 0, func(other otherToken) bool { return other.hash == h.Token })
 	t.demote(current, landedBy, func(other otherToken) bool { return other.standing == current && other.until == 0 })
-	t.trim(h.Shown)
+	t.trim(h.Shown, now)
 	t.setChange(tokenChange{at: now, unused: true})
 	return true
 }
@@ -43,7 +43,7 @@ func (r *Record) Resend(p *Policy, h Holder, next Hash, arrived, now int64) bool
 	}
 	t := &r.tokens
 	t.others = append(slices.Clip(t.others), otherToken{next, current, now + p.lateResponse()})
-	t.trim(h.Shown)
+	t.trim(h.Shown, now)
 	t.setChange(tokenChange{at: t.lastChange().at, resentAt: now, unused: true})
 	return true
 }

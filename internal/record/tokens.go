@@ -104,11 +104,16 @@ func (t *tokens) demote(to standing, until int64, pick func(otherToken) bool) {
 	}
 }
 
-// trim forgets the oldest tokens past the limit. Those that work for good go last,
-// and never the one that the client is known to have.
-func (t *tokens) trim(shown Hash) {
+// trim forgets the oldest tokens past the limit: first spares that the client has plainly
+// missed, and last the others that work for good. The one that it has shown stays.
+func (t *tokens) trim(shown Hash, now int64) {
 	for len(t.others) > maxOtherTokens {
-		i := slices.IndexFunc(t.others, func(other otherToken) bool { return !other.permanent() })
+		i := slices.IndexFunc(t.others, func(other otherToken) bool {
+			return other.standing == current && millis.Passed(other.until, now) && other.hash != shown
+		})
+		if i < 0 {
+			i = slices.IndexFunc(t.others, func(other otherToken) bool { return !other.permanent() })
+		}
 		if i < 0 {
 			i = slices.IndexFunc(t.others, func(other otherToken) bool { return other.hash != shown })
 		}

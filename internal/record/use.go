@@ -4,9 +4,10 @@ import "github.com/sojourn/sojourn/internal/millis"
 
 // Load is a client's showing of a token that Admit has accepted. It starts the
 // grace of the tokens that this one replaced, and applies the timeouts of a deploy,
-// which may end the session. It reports whether the record has changed.
-func (r *Record) Load(p *Policy, token Hash, arrived, now int64) bool {
-	changed := r.tokens.use(token, arrived, now+p.Grace)
+// which may end the session. It reports whether the record has changed, and whether
+// in one of those two ways, which cannot wait to be stored.
+func (r *Record) Load(p *Policy, token Hash, arrived, now int64) (changed, urgent bool) {
+	urgent = r.tokens.use(token, arrived, now+p.Grace)
 	if r.loginUnused() {
 		r.Seen, changed = r.Created+1, true
 	}
@@ -15,9 +16,9 @@ func (r *Record) Load(p *Policy, token Hash, arrived, now int64) bool {
 	}
 	if r.followPolicy(p, now) {
 		r.TimeOut(now)
-		changed = true
+		urgent = true
 	}
-	return changed
+	return changed || urgent, urgent
 }
 
 // Client is where a session is being used. The zero Client says nothing.
@@ -32,55 +33,53 @@ func (r *Record) noteClient(c Client) {
 	}
 }
 
-// Use is what a holder knows, and may add to the record when it writes.
+// Use is a holder's use of a session, and what else it knows.
 type Use struct {
+	At      int64
 	Passive bool // it does not extend the idle timeout
 	Client  Client
 	Listing Listing // its last look at the user's list
+	// Hurried says that a request is waiting, so the use is put off where it can wait
+	// and would take a write to the user's list first.
+	Hurried bool
 }
 
 // TouchDue reports whether a use of the session now is worth a write.
 func (r *Record) TouchDue(p *Policy, passive bool, now int64) bool {
-	return !passive && now-r.Seen >= r.Slack() || r.NeedsListing(now) || !r.Delivery.Wanted && p.Listening.Load()
+	return r.outdated(p, passive, now) || r.NeedsListing(p, now)
+}
+
+func (r *Record) outdated(p *Policy, passive bool, usedAt int64) bool {
+	return !passive && usedAt-r.Seen >= r.Slack() || !r.Delivery.Wanted && p.Listening.Load()
+}
+
+// TouchCanWait reports whether the session is far enough from its end that a touch which
+// is late, or is tried several times, still comes in time.
+func (r *Record) TouchCanWait(now int64) bool {
+	margin := millis.Earlier(2*millis.Minute, r.idle.length/4)
+	return !millis.Passed(r.Deadline(), now+max(margin, millis.Second))
 }
 
 // Touch records a use of the session if that is due, and reports whether it was.
 func (r *Record) Touch(p *Policy, u Use, now int64) bool {
-	if !r.TouchDue(p, u.Passive, now) {
+	found := u.Listing.within(lookEvery, now)
+	if !r.outdated(p, u.Passive, u.At) && (!found || !r.NeedsListing(p, now)) {
 		return false
 	}
 	r.Delivery.Wanted = r.Delivery.Wanted || p.Listening.Load()
 	r.tokens.forgetOld(now)
-	if !u.Passive {
-		r.Seen = max(r.Seen, now)
-		r.noteClient(u.Client)
-	}
-	if u.Listing.Covers(r, now) {
+	if found {
 		r.Listing = Listing{u.Listing.At, millis.Later(r.Listing.Until, u.Listing.Until)}
 	}
+	if !u.Passive {
+		seen, canWait := r.Seen, r.TouchCanWait(now)
+		r.Seen = max(seen, u.At)
+		if u.Hurried && canWait && r.SignedIn() && !r.Listing.outlasts(r) {
+			r.Seen = seen
+		}
+		r.noteClient(u.Client)
+	}
 	return true
-}
-
-// Listing is the proof that a session was in its user's list at some time, and that
-// the list will keep it until another. A session that is not in the list could not be
-// revoked, so one with a user needs a proof that is under a minute old.
-type Listing struct{ At, Until int64 }
-
-// Covers reports whether the proof is recent, and lasts as long as r can.
-func (l Listing) Covers(r *Record, now int64) bool {
-	// A time that lies ahead was written by a faster clock, and would stretch the minute.
-	recent := now-l.At < millis.Minute && l.At-now < millis.Second
-	return recent && millis.Later(l.Until, r.Deadline()) == l.Until
-}
-
-// NeedsListing reports whether the user's list must be looked at before the
-// session is used.
-func (r *Record) NeedsListing(now int64) bool { return r.SignedIn() && !r.Listing.Covers(r, now) }
-
-// ListUntil returns how long the user's list should keep the session, so that its
-// entry is rewritten about once in an idle timeout.
-func (r *Record) ListUntil(now int64) int64 {
-	return millis.Earlier(millis.After(max(r.Seen, now)+2*r.Slack(), 2*r.idle.length), r.LastDeadline())
 }
 
 // CacheScope is where a session's cache entries are. With no epoch, it has none.

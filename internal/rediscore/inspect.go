@@ -64,11 +64,11 @@ func (n *node) inspect(ctx context.Context, r *inspect.Report) error {
 		r.Nodes = append(r.Nodes, inspect.Node{Addr: net.JoinHostPort(replica["ip"], replica["port"]), Role: "replica"})
 	}
 
-	switch policy := fields["maxmemory_policy"]; {
-	case policy == "":
+	switch evicts, known := fields.evicts(); {
+	case !known:
 		unknown("its eviction policy (INFO does not give it)")
-	case policy != "noeviction" && fields["maxmemory"] != "0":
-		risk("maxmemory-policy is %s, so sessions are evicted when memory is full: set it to noeviction", policy)
+	case evicts:
+		risk("maxmemory-policy is %s, so sessions are evicted when memory is full: set it to noeviction", fields["maxmemory_policy"])
 	}
 	switch {
 	case fields["aof_enabled"] == "1":

@@ -127,7 +127,7 @@ func (s *Store) joinCluster(ctx context.Context, addrs []string) error {
 	return err
 }
 
-// prove checks each primary, and makes that many connections to it.
+// prove checks each primary, and makes that many connections to it. The store is then ready.
 func (s *Store) prove(ctx context.Context, connections int) error {
 	primaries := s.topology.primaries()
 	failures := make(chan error)
@@ -137,6 +137,9 @@ func (s *Store) prove(ctx context.Context, connections int) error {
 	var first error
 	for range primaries {
 		first = cmp.Or(first, <-failures)
+	}
+	if first == nil {
+		s.watchEviction(ctx)
 	}
 	return first
 }

@@ -30,10 +30,11 @@ type Store struct {
 	newSource     func(addr, key string, sentinel bool) source
 
 	topology topology
-	cluster  *cluster     // the topology, if it is a cluster
-	slotted  atomic.Bool  // a command may name only one key
-	troubled atomic.Int64 // when a call last failed or was redirected
-	noIfEq   atomic.Bool  // the server lacks SET IFEQ
+	cluster  *cluster                  // the topology, if it is a cluster
+	slotted  atomic.Bool               // a command may name only one key
+	troubled atomic.Int64              // when a call last failed or was redirected
+	noIfEq   atomic.Bool               // the server lacks SET IFEQ
+	keptAt   atomic.Pointer[time.Time] // when it last said that it does not evict
 	recent   recent
 	warned   sync.Once
 

@@ -29,6 +29,7 @@ type Handle struct {
 	readAt int64          // when row was known to be true
 	index  valueIndex     // of row's values
 	proof  record.Listing // its own last look at the user's list
+	owed   *owedTouch     // nil unless there is one
 	auth   credentials
 
 	pending pending
@@ -71,6 +72,8 @@ type credentials struct {
 	hash    record.Hash  // of token
 	shown   *record.Hash // of the one that the client is known to have, if that is an earlier one
 	arrived int64        // when the client showed that
+	// unrecorded says that its showing has changed the record, and the store lacks that.
+	unrecorded bool
 
 	// barredFrom is the id of the session whose login replaced the client's token. Its
 	// user may come back to it by logging in again.
@@ -115,15 +118,19 @@ func (h *Handle) User() string {
 	return string(h.row.Value.User)
 }
 
-// Snapshot returns the id and the record as it was last seen. The error says why the
-// session is not known to be live, if it is not: an unsaved one counts as ended.
+// Snapshot returns the id and the record as it was last seen, with any touch that is owed.
+// The error says why the session is not known to be live, if it is not: an unsaved one
+// counts as ended.
 func (h *Handle) Snapshot() (id string, r record.Record, err error) {
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	if err = h.state.err(); h.state == unsaved {
 		err = record.ErrEnded
 	}
-	return h.id, h.row.Value, err
+	if r = h.row.Value; h.owed != nil {
+		r.Touch(h.svc.Policy, h.owed.use, h.owed.use.At)
+	}
+	return h.id, r, err
 }
 
 // adopt makes row the Handle's view of its record.
@@ -168,6 +175,7 @@ func (h *Handle) takeToken(token record.Token, hash record.Hash, why tokenOwed) 
 // release makes the Handle unsaved. It keeps its pending changes.
 func (h *Handle) release() {
 	h.state = unsaved
+	h.dropTouch()
 	h.moveTo("")
 	h.auth = credentials{arrived: h.auth.arrived}
 	h.adopt(Row{}, 0)

@@ -89,26 +89,33 @@ func (h *Handle) open(ctx context.Context, l *lookup) error {
 	return nil
 }
 
-// recordLoad stores what the load has changed, if anything: a touch, the start of a
+// recordLoad sees to what the load has changed, if anything: a touch, the start of a
 // grace, shorter timeouts, or the mark of a timeout.
 func (h *Handle) recordLoad(ctx context.Context) error {
-	p, token, arrived, now := h.svc.Policy, h.auth.hash, h.auth.arrived, h.readAt
-	after := h.row.Value
-	changed := after.Load(p, token, arrived, now)
-	if !changed && after.Alive(now) && !after.TouchDue(p, h.passive, now) {
+	p, now, stored := h.svc.Policy, h.readAt, &h.row.Value
+	after := *stored
+	changed, urgent := after.Load(p, h.auth.hash, h.auth.arrived, now)
+	alive := after.Alive(now)
+	if !changed && alive && !after.TouchDue(p, h.passive, now) {
 		return nil
 	}
-	if err := h.verifyIfDue(ctx, after, now); err != nil {
-		return err
+	h.auth.unrecorded = changed
+	if alive && after.MayBeUnlisted(p, now) {
+		if _, err := h.verify(ctx, new(after)); err != nil {
+			return err
+		}
 	}
-	err := h.write(ctx, Edit{Apply: func(r *record.Record, now int64) error {
-		return table.IfChanged(r.Load(p, token, arrived, now))
-	}})
+	use := h.use(now)
+	if !urgent && stored.TouchCanWait(now) && h.touchLater(use) {
+		return nil
+	}
+	err := h.touch(ctx, use)
 	// A server that is full refuses the write. That must not stop a reader, and above
 	// all not a logout. One that does not answer in time is down.
 	down := errors.Is(err, context.DeadlineExceeded) || ctx.Err() != nil
-	if err != nil && after.Alive(now) && !errors.Is(err, record.ErrEnded) && !down {
-		h.svc.Sessions.Report(ctx, fmt.Errorf("sojourn: extend session: %w", err))
+	if err != nil && alive && !errors.Is(err, record.ErrEnded) && !down {
+		h.svc.Sessions.Report(ctx, err)
+		h.touchLater(use)
 		return nil
 	}
 	return err

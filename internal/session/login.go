@@ -7,6 +7,7 @@ import (
 
 	"github.com/sojourn/sojourn/internal/clock"
 	"github.com/sojourn/sojourn/internal/record"
+	"github.com/sojourn/sojourn/internal/table"
 	"github.com/sojourn/sojourn/store"
 )
 
@@ -96,12 +97,10 @@ func (h *Handle) loginAsAnother(ctx context.Context, user string) error {
 	}
 	h.dropChanges()
 	h.unfinished = func(ctx context.Context) error {
-		return h.svc.End(ctx, oldID, oldRow, record.Ending{Reason: record.Logout, Holder: &holder, ForLogin: true})
+		return h.svc.End(ctx, oldID, oldRow, record.Ending{Reason: record.Logout, Holder: &holder, ForLogin: true, Hurried: h.req != nil})
 	}
-	if err := h.finishLastLogin(ctx); err != nil {
-		return err
-	}
-	return confirm(ctx, new(h.row.Value))
+	bound := h.row.Value
+	return table.Together(func() error { return h.finishLastLogin(ctx) }, func() error { return confirm(ctx, &bound) })
 }
 
 func (h *Handle) finishLastLogin(ctx context.Context) error {
@@ -114,27 +113,32 @@ func (h *Handle) finishLastLogin(ctx context.Context) error {
 	return nil
 }
 
-// loginAttempt is a login whose session is in its user's list.
+// loginAttempt is a login under way.
 type loginAttempt struct {
 	record.Login
 	token   record.Token
 	confirm func(context.Context, *record.Record) error
 }
 
-// beginLogin lists the session id under the user. That comes first, so that no
-// session that is bound to a user is ever out of reach of a revocation.
-func (h *Handle) beginLogin(ctx context.Context, id, user string) (a loginAttempt, err error) {
+func (h *Handle) newLogin(id, user string) *loginAttempt {
 	p, now := h.svc.Policy, clock.NowMillis()
-	a.token = newToken(id)
+	a := &loginAttempt{token: newToken(id)}
 	a.Login = record.Login{User: user, Token: p.Realm.Hash(a.token), Timeouts: h.chosen, Client: h.req.client()}
 	planned := record.New(p, a.Token, now)
 	planned.Choose(p, h.chosen)
 	a.ListedUntil = planned.ListUntil(now)
-	a.confirm, err = h.svc.Users.Add(ctx, user, id, a.ListedUntil)
-	return a, err
+	return a
+}
+
+// list lists the session under the user. That comes before it is bound, so that no
+// session with a user is ever out of reach of a revocation.
+func (a *loginAttempt) list(ctx context.Context, users UserIndex) (err error) {
+	a.confirm, err = users.Add(ctx, a.User, a.token.ID(), a.ListedUntil)
+	return err
 }
 
 func (h *Handle) finishLogin(a *loginAttempt, row Row) {
+	h.dropTouch()
 	h.takeToken(a.token, a.Token, owesLogin)
 	h.adopt(row, clock.NowMillis())
 	h.pending.stored()
@@ -143,8 +147,8 @@ func (h *Handle) finishLogin(a *loginAttempt, row Row) {
 // loginNew starts a session of the user's, with some changes. The caller must then
 // confirm it in the user's list.
 func (h *Handle) loginNew(ctx context.Context, user string, changes map[string]record.Change) (confirm func(context.Context, *record.Record) error, err error) {
-	a, err := h.beginLogin(ctx, newID(), user)
-	if err != nil {
+	a := h.newLogin(newID(), user)
+	if err := a.list(ctx, h.svc.Users); err != nil {
 		return nil, err
 	}
 	p, now := h.svc.Policy, clock.NowMillis()
@@ -156,24 +160,27 @@ func (h *Handle) loginNew(ctx context.Context, user string, changes map[string]r
 	if err != nil {
 		return nil, err
 	}
-	h.finishLogin(&a, row)
+	h.finishLogin(a, row)
 	return a.confirm, nil
 }
 
 // loginStored logs in on the session id. It returns record.ErrEnded if that is over,
 // or has become another user's.
 func (h *Handle) loginStored(ctx context.Context, id, user string) error {
-	a, err := h.beginLogin(ctx, id, user)
-	if err != nil {
-		return err
-	}
-	holder := h.holder()
-	if h.state == live {
+	a, holder := h.newLogin(id, user), h.holder()
+	err := table.Together(func() (err error) {
+		if h.state != live {
+			return nil
+		}
 		// If another login has come first, there is nothing left to bar, and so
 		// nothing to lose by going on without an offer.
-		if holder, err = h.offer(ctx, &a); err != nil && !errors.Is(err, record.ErrReplaced) {
-			return err
+		if holder, err = h.offer(ctx, a); errors.Is(err, record.ErrReplaced) {
+			return nil
 		}
+		return err
+	}, func() error { return a.list(ctx, h.svc.Users) })
+	if err != nil {
+		return err
 	}
 	row, err := h.svc.Sessions.Update(ctx, id, h.row, Edit{Apply: func(r *record.Record, now int64) error {
 		if err := r.Login(h.svc.Policy, holder, a.Login, now); err != nil {
@@ -188,14 +195,12 @@ func (h *Handle) loginStored(ctx context.Context, id, user string) error {
 		return err
 	}
 	cacheMoved := row.Value.CacheEpoch != h.row.Value.CacheEpoch
-	h.finishLogin(&a, row)
-	if err := a.confirm(ctx, new(row.Value)); err != nil {
-		return err
+	h.finishLogin(a, row)
+	if svc, id := h.svc, a.token.ID(); cacheMoved {
+		sweep := func(ctx context.Context) error { return svc.SweepCache(ctx, id) }
+		svc.Sessions.Run(ctx, table.Job{Key: "sweep " + id, Do: sweep}, h.req != nil)
 	}
-	if cacheMoved {
-		h.svc.Sessions.Report(ctx, h.svc.SweepCache(ctx, id))
-	}
-	return nil
+	return a.confirm(ctx, new(row.Value))
 }
 
 // offer makes the login's token good for the session as it is, and so due to the

@@ -22,11 +22,6 @@ const (
 	owesLogin              // the token is new, and the old one may be barred
 )
 
-// quickLogin is how long, in milliseconds, a login's token may wait for its response and
-// still leave without a look at the store. Only a client that has been sent some other
-// token of this session can replace it, which takes longer.
-const quickLogin = 100
-
 // Reply is what a response tells its client about its token. The zero Reply is nothing.
 type Reply struct {
 	Send   bool
@@ -59,7 +54,7 @@ func (h *Handle) reply(ctx context.Context) (Reply, error) {
 		return h.owedReply(), nil
 	}
 	missed := h.row.Value.MissedRotation(h.auth.hash, h.auth.arrived)
-	if h.owes == owesNothing && !missed || h.owes == owesNew || h.owes == owesLogin && clock.NowMillis()-h.readAt < quickLogin {
+	if h.owes == owesNothing && !missed || h.owes == owesNew || h.owes == owesLogin && clock.NowMillis()-h.readAt < freshFor {
 		return h.owedReply(), nil
 	}
 
@@ -79,19 +74,13 @@ func (h *Handle) reply(ctx context.Context) (Reply, error) {
 	if h.owes == owesExpiry && !missed && !errors.Is(err, record.ErrEnded) {
 		return Reply{}, err // No later request would send the new expiry.
 	}
-	h.reportUnlessEnded(ctx, err)
 	if err != nil {
+		h.reportUnlessEnded(ctx, fmt.Errorf("sojourn: check the token to be sent: %w", err))
 		// A later request makes up for a rotation's token. A login's leaves even if the
 		// store cannot be asked, since the old one is gone.
 		return h.owedReply(), nil
 	}
 	return Reply{}, nil
-}
-
-func (h *Handle) reportUnlessEnded(ctx context.Context, err error) {
-	if err != nil && !errors.Is(err, record.ErrEnded) {
-		h.svc.Sessions.Report(ctx, fmt.Errorf("sojourn: check the token to be sent: %w", err))
-	}
 }
 
 // resend takes a new token for a client that has missed one, and reports whether it did.

@@ -31,7 +31,8 @@ type Transport interface {
 //   - Load whenever the handler asks for its session;
 //   - KeepAlive as the request's body comes in;
 //   - Commit just before the response's header leaves, and Finish after the handler;
-//   - or Abort, if the handler panics.
+//   - or Abort, if the handler panics;
+//   - End last, whatever has happened.
 type Request struct {
 	handle    *Handle
 	transport Transport
@@ -131,14 +132,12 @@ func (q *Request) KeepAlive(ctx context.Context) {
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	now, r := clock.NowMillis(), &h.row.Value
-	if h.state != live || now-r.Seen < r.Slack() || now < q.nextTouch {
+	if h.state != live || now-max(r.Seen, h.auth.arrived) < r.Slack() || now < q.nextTouch {
 		return
 	}
 	q.nextTouch = now + r.Slack() // An outage must not hold up every read of the body.
 	// If the session has ended, the handler learns of it when it saves.
-	if err := h.write(h.svc.Sessions.Detach(ctx), Edit{Apply: noChange}); err != nil && !errors.Is(err, record.ErrEnded) {
-		h.svc.Sessions.Report(ctx, fmt.Errorf("sojourn: extend session: %w", err))
-	}
+	h.reportUnlessEnded(ctx, h.touch(h.svc.Sessions.Detach(ctx), h.use(now)))
 }
 
 // Commit saves the session, and returns what the response must say of the token. With
@@ -205,16 +204,33 @@ func (q *Request) saveLate(ctx context.Context) error {
 	return q.handle.saveIfDirty(ctx)
 }
 
-// Abort drops the pending changes, and returns the reply that is owed for what was
-// stored. It makes no call to the store, whose use may be what panicked.
-func (q *Request) Abort() Reply {
+// Abort drops the pending changes, and returns the reply that is owed for what was stored.
+func (q *Request) Abort(ctx context.Context) Reply {
 	if q.sent.Swap(true) || !q.loaded.Load() {
 		return Reply{}
 	}
+	h := q.handle
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	h.dropChanges()
+	reply := h.owedReply()
+	if reply.Urgent {
+		// A later login may have replaced it. The store's use may be what panicked, though.
+		_ = panics.Catch(func() (err error) { reply, err = h.reply(ctx); return err })
+	}
+	return reply
+}
+
+// End lets the touch that the request owes, if any, go ahead in the background.
+func (q *Request) End() {
+	if !q.loaded.Load() {
+		return
+	}
 	q.handle.mu.Lock()
 	defer q.handle.mu.Unlock()
-	q.handle.dropChanges()
-	return q.handle.owedReply()
+	if owed := q.handle.owed; owed != nil {
+		owed.task.Release()
+	}
 }
 
 // Outside a request, q is nil in these.
@@ -232,7 +248,8 @@ func (q *Request) client() record.Client {
 	if q == nil {
 		return record.Client{}
 	}
-	clip := func(s string, size int) string { return strings.ToValidUTF8(s[:min(len(s), size)], "") }
+	// A touch may outlast the request, and must not hold on to its header.
+	clip := func(s string, size int) string { return strings.ToValidUTF8(strings.Clone(s[:min(len(s), size)]), "") }
 	addr, agent := q.transport.Client()
 	return record.Client{Known: true, Addr: clip(addr, record.MaxAddrSize), Agent: clip(agent, record.MaxAgentSize)}
 }

@@ -73,6 +73,12 @@ func (h *Handle) noteResult(err error) error {
 	return err
 }
 
+func (h *Handle) reportUnlessEnded(ctx context.Context, err error) {
+	if !errors.Is(err, record.ErrEnded) {
+		h.svc.Sessions.Report(ctx, err)
+	}
+}
+
 // write applies an edit to the session's record, with any touch that is due, or
 // starts the session with it. Only a new id is ever created, so no write brings an
 // ended session back.
@@ -83,77 +89,67 @@ func (h *Handle) write(ctx context.Context, e Edit) error {
 	if h.state == unsaved {
 		return h.create(ctx, e.Apply)
 	}
-	err := h.update(ctx, e)
-	h.noteEnd(err)
-	return err
+	return h.update(ctx, e, h.use(clock.NowMillis()))
 }
 
-func (h *Handle) update(ctx context.Context, e Edit) error {
+// update applies an edit to a live session's record, and records a use with it.
+func (h *Handle) update(ctx context.Context, e Edit, use record.Use) error {
 	var (
-		holder, change = h.holder(), e.Apply
-		use            = h.use(clock.NowMillis())
-		unlisted       *record.Record
-		endsSooner     bool
+		p, holder, change = h.svc.Policy, h.holder(), e.Apply
+		unlisted          *record.Record
+		endsSooner        bool
 	)
 	e.Apply = func(r *record.Record, now int64) error {
 		if err := r.Check(holder, now); err != nil {
 			return err
 		}
-		deadline := r.Deadline()
+		deadline, loaded := r.Deadline(), false
+		if h.auth.unrecorded {
+			if loaded, _ = r.Load(p, holder.Shown, h.auth.arrived, use.At); r.Ended != "" {
+				return nil
+			}
+		}
 		err := change(r, now)
-		if r.Ended != "" || err != nil && !errors.Is(err, table.ErrUnchanged) {
+		if err != nil && !errors.Is(err, table.ErrUnchanged) {
 			return err
 		}
-		if r.Touch(h.svc.Policy, use, now) {
-			err = nil
-		}
-		if r.NeedsListing(now) {
+		use.Hurried = err == nil
+		touched := r.Touch(p, use, now)
+		if r.MayBeUnlisted(p, now) || !use.Hurried && r.NeedsListing(p, now) {
 			unlisted = new(*r)
 			return errUnlisted
 		}
 		endsSooner = millis.Earlier(r.Deadline(), deadline) != deadline
+		return table.IfChanged(loaded || touched || err == nil)
+	}
+	err := h.apply(ctx, holder, e)
+	for errors.Is(err, errUnlisted) {
+		if use.Listing, err = h.verify(ctx, unlisted); err == nil {
+			err = h.apply(ctx, holder, e)
+		}
+	}
+	if err != nil {
+		h.noteEnd(err)
 		return err
 	}
-	for {
-		row, err := h.svc.Sessions.Update(ctx, h.id, h.row, e)
-		now := clock.NowMillis()
-		if err == nil && row.Value.Ended != "" {
-			return record.ErrEnded
-		}
-		if row.Value.Check(holder, now) == nil || err == nil && row.Value.Logins == holder.Logins {
-			h.adopt(row, now)
-		}
-		if err == nil && endsSooner && row.Value.SignedIn() {
-			h.svc.Sessions.Report(ctx, h.svc.Users.NoteDeadline(ctx, h.id, new(row.Value)))
-		}
-		if !errors.Is(err, errUnlisted) {
-			return err
-		}
-		if h.proof, err = h.svc.Users.Verify(ctx, h.id, unlisted); err != nil {
-			return err
-		}
-		use.Listing = h.proof
+	if endsSooner && h.row.Value.SignedIn() {
+		h.svc.Sessions.Report(ctx, h.svc.Users.NoteDeadline(ctx, h.id, new(h.row.Value)))
 	}
+	h.dropTouch()
+	if use.Hurried && h.row.Value.TouchDue(p, h.passive, use.At) && !h.touchLater(use) {
+		h.reportUnlessEnded(ctx, h.touch(ctx, use))
+	}
+	return nil
 }
 
-// use returns what a touch now would record. The application's code may be asked
-// for the client's address, which is why this is not left to the edit.
-func (h *Handle) use(now int64) record.Use {
-	u := record.Use{Passive: h.passive, Listing: h.proof}
-	if r := &h.row.Value; r.SignedIn() && !h.passive && r.TouchDue(h.svc.Policy, h.passive, now) {
-		u.Client = h.req.client()
+// apply stores an edit, and keeps the record as that left it if it is still the holder's.
+func (h *Handle) apply(ctx context.Context, holder record.Holder, e Edit) error {
+	row, err := h.svc.Sessions.Update(ctx, h.id, h.row, e)
+	if err == nil && row.Value.Ended != "" {
+		return record.ErrEnded
 	}
-	return u
-}
-
-// verifyIfDue looks at the user's list now, if a touch of r would need that.
-func (h *Handle) verifyIfDue(ctx context.Context, r record.Record, now int64) (err error) {
-	if !r.Alive(now) {
-		return nil
-	}
-	r.Touch(h.svc.Policy, record.Use{Passive: h.passive, Listing: h.proof}, now)
-	if r.NeedsListing(now) {
-		h.proof, err = h.svc.Users.Verify(ctx, h.id, new(r))
+	if now := clock.NowMillis(); row.Value.Check(holder, now) == nil || err == nil && row.Value.Logins == holder.Logins {
+		h.adopt(row, now)
 	}
 	return err
 }

@@ -191,7 +191,7 @@ func (l *life) endedBy() (first time.Time) {
 func (l *life) lostLogin(r *request, patient bool) bool {
 	return l.any(func(login *request) bool {
 		overdue := r.arrived.Sub(login.acting) >= transit-time.Millisecond
-		missing := login.landed.IsZero() && login.status != 0 || login.landed.After(r.sent) || overwritten(login, r)
+		missing := login.landed.IsZero() && (login.status != 0 || login.done.After(r.sent)) || login.landed.After(r.sent) || overwritten(login, r)
 		// A slow handler sends no cookie for a session that has ended meanwhile.
 		missing = missing || login.op == opLogin && login.err == nil && login.idAfter != "" && !login.setsCookie && l.byID[login.idAfter].mayHaveEnded(login.done)
 		return login != r && l.replacing(login) && login.acting.Before(r.loaded) && missing && (overdue || !patient)

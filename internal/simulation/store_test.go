@@ -29,6 +29,9 @@ type faultyStore struct {
 	failures  []time.Time
 }
 
+// KeepsRecords is true of this store, but only some deploys say so.
+func (s *faultyStore) KeepsRecords() bool { return s.seed%2 == 0 }
+
 func (s *faultyStore) call(ctx context.Context, do func() error) error {
 	// The choices follow from the time alone, whichever goroutine comes first.
 	d := dice{rand.New(rand.NewPCG(s.seed, uint64(time.Now().UnixNano())))}

@@ -13,6 +13,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/sojourn/sojourn/internal/background"
 	"github.com/sojourn/sojourn/internal/clock"
 	"github.com/sojourn/sojourn/internal/detach"
 	"github.com/sojourn/sojourn/internal/wire"
@@ -26,6 +27,7 @@ type DB struct {
 	transforms Transforms
 	report     func(context.Context, error)
 	limit      detach.Limit
+	jobs       background.Queue
 	closed     atomic.Bool
 }
 
@@ -35,8 +37,12 @@ func NewDB(st store.Store, transforms Transforms, callLimit time.Duration, repor
 	return &DB{store: st, transforms: transforms, report: report, limit: detach.Limit{Duration: callLimit}}
 }
 
-// Close makes later calls fail with store.ErrClosed. It leaves the store open.
-func (db *DB) Close() { db.closed.Store(true) }
+// Close finishes the jobs that are owed, and makes later calls fail with
+// store.ErrClosed. It leaves the store open.
+func (db *DB) Close() {
+	db.jobs.Close()
+	db.closed.Store(true)
+}
 
 // Report passes on a failure, if there is one, that no caller can receive.
 func (db *DB) Report(ctx context.Context, err error) {

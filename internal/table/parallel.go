@@ -9,9 +9,9 @@ import (
 	"github.com/sojourn/sojourn/internal/panics"
 )
 
-// parallelism is how many calls bulk work keeps under way, so that the store can
+// Parallelism is how many calls bulk work keeps under way, so that the store can
 // send them together.
-const parallelism = 64
+const Parallelism = 64
 
 // InParallel calls fn for each pair, and returns an error of theirs. It goes on
 // past a record that cannot be read, and stops at any other failure. A panic in fn
@@ -23,7 +23,7 @@ func InParallel[K, V any](all iter.Seq2[K, V], fn func(K, V) error) error {
 		failure error
 		stopped bool
 	)
-	slots := make(chan struct{}, parallelism)
+	slots := make(chan struct{}, Parallelism)
 	for k, v := range all {
 		slots <- struct{}{}
 		mu.Lock()

@@ -60,6 +60,12 @@ type Part struct {
 // ErrStale means that a Swap started from a value that is not the stored one.
 var ErrStale = errors.New("sojourn: the value has changed")
 
+// Contended reports whether writers of a record are queuing in this process.
+func (t *Table[T]) Contended(key string) bool {
+	_, queued := t.queues.Load(key)
+	return queued
+}
+
 // Expected returns the value that the queued Swaps will give a part, if there are any.
 func (t *Table[T]) Expected(key string, part Part) ([]byte, bool) {
 	found, ok := t.queues.Load(key)

@@ -131,7 +131,7 @@ func (t *Table[T]) Scan(ctx context.Context) iter.Seq2[store.Record, error] {
 func (t *Table[T]) Update(ctx context.Context, key string, base Row[T], e Edit[T]) (Row[T], error) {
 	var out [1]outcome[T]
 	err := errRaced
-	if _, queued := t.queues.Load(key); !queued && !e.Contended {
+	if !e.Contended && !t.Contended(key) {
 		_, err = t.attempt(ctx, key, base, []Edit[T]{e}, out[:])
 	}
 	switch {

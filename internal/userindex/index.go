@@ -8,6 +8,8 @@ import (
 	"errors"
 	"slices"
 
+	"golang.org/x/sync/singleflight"
+
 	"github.com/sojourn/sojourn/internal/clock"
 	"github.com/sojourn/sojourn/internal/millis"
 	"github.com/sojourn/sojourn/internal/record"
@@ -21,18 +23,19 @@ import (
 type Index struct {
 	lists    *table.Table[list]
 	sessions *session.Table
-	realm    record.Realm
+	policy   *record.Policy
 	tag      realmTag
 	limit    int
 	end      session.EndFunc
+	trims    singleflight.Group // by user
 }
 
 type listRow = table.Row[list]
 
 // New returns an Index that lets a user have limit sessions. It ends sessions with
 // end, which must leave the lists alone.
-func New(sessions *session.Table, realm record.Realm, limit int, end session.EndFunc) *Index {
-	return &Index{table.New(sessions.DB, schema), sessions, realm, tagOf(realm.ID()), limit, end}
+func New(sessions *session.Table, p *record.Policy, limit int, end session.EndFunc) *Index {
+	return &Index{lists: table.New(sessions.DB, schema), sessions: sessions, policy: p, tag: tagOf(p.Realm.ID()), limit: limit, end: end}
 }
 
 func (x *Index) read(ctx context.Context, user string) (listRow, error) {
@@ -43,43 +46,6 @@ func (x *Index) update(ctx context.Context, user string, base listRow, apply fun
 	return x.lists.Update(ctx, wire.UserListKey(user), base, table.Edit[list]{Apply: apply})
 }
 
-// Add puts a session that is logging in at the end of its user's list.
-//
-// The list is written before the session is bound, and again by confirm, each time
-// with a new stamp. A revocation that came in between found the session unbound; the
-// second write undoes or defeats its removal of the entry.
-func (x *Index) Add(ctx context.Context, user, id string, until int64) (confirm func(context.Context, *record.Record) error, err error) {
-	row, err := x.update(ctx, user, listRow{}, func(l *list, now int64) error {
-		*l = l.withLast(idOf(id), x.tag, until, now)
-		return nil
-	})
-	return func(ctx context.Context, r *record.Record) error {
-		row, err := x.restamp(ctx, user, row, idOf(id), r)
-		if err != nil {
-			return err
-		}
-		return x.enforceLimit(ctx, user, row)
-	}, err
-}
-
-// restamp confirms the entry of a session that is now bound. It keeps its place, so
-// that parallel logins agree on which is the oldest. If it has gone, its session may
-// have been ended, so it comes back as one that is not known to be alive.
-func (x *Index) restamp(ctx context.Context, user string, base listRow, id sessionID, r *record.Record) (listRow, error) {
-	return x.update(ctx, user, base, func(l *list, now int64) error {
-		until := millis.Later(r.Listing.Until, r.ListUntil(now))
-		i := l.index(id)
-		if i < 0 {
-			*l = l.withLast(id, x.tag, until, now)
-			return nil
-		}
-		*l = l.with(i, func(e *entry) {
-			e.stamp, e.keepUntil, e.aliveUntil = newStamp(), millis.Later(e.keepUntil, withMargin(until, now)), r.Deadline()
-		})
-		return nil
-	})
-}
-
 // Verify returns the proof that r needs, and extends its entry if that is running out.
 // A session that its user's list lacks could not be revoked, so it ends.
 func (x *Index) Verify(ctx context.Context, id string, r *record.Record) (proof record.Listing, err error) {
@@ -88,7 +54,9 @@ func (x *Index) Verify(ctx context.Context, id string, r *record.Record) (proof 
 		if i < 0 {
 			return record.ErrEnded
 		}
-		if proof = (record.Listing{At: now, Until: r.Listing.Until}); proof.Covers(r, now) {
+		// A failover may have lost the entry's last extension, and kept the session's note of it.
+		proof = record.Listing{At: now, Until: millis.Earlier(r.Listing.Until, (*l)[i].keepUntil)}
+		if proof.Covers(r, now) {
 			return table.ErrUnchanged
 		}
 		proof.Until = r.ListUntil(now)
@@ -148,33 +116,28 @@ func (x *Index) Sessions(ctx context.Context, user string) ([]*Found, error) {
 	if err != nil {
 		return nil, err
 	}
-	found, err := x.readSessions(ctx, user, row.Value, x.tag.covers)
+	l := row.Value.without(func(e entry) bool { return !x.tag.covers(e) })
+	found := make([]*Found, len(l))
+	err = table.InParallel(slices.All(l), func(i int, e entry) (err error) {
+		found[i], err = x.readSession(ctx, user, e)
+		return err
+	})
 	if err != nil {
 		return nil, err
 	}
-	return slices.DeleteFunc(found, func(f *Found) bool { return f == nil || !x.realm.Covers(&f.Row.Value) }), nil
+	return slices.DeleteFunc(found, func(f *Found) bool { return f == nil || !x.policy.Realm.Covers(&f.Row.Value) }), nil
 }
 
-// readSessions reads the entries that want picks. The result is parallel to the list,
-// with nil where there is no live session of that user id.
-func (x *Index) readSessions(ctx context.Context, user string, l list, want func(entry) bool) ([]*Found, error) {
-	found := make([]*Found, len(l))
-	wanted := func(yield func(int, string) bool) {
-		for i, e := range l {
-			if want(e) && !yield(i, e.id.String()) {
-				return
-			}
-		}
+// readSession returns an entry's session, or nil if that is not a live one of the user's.
+func (x *Index) readSession(ctx context.Context, user string, e entry) (*Found, error) {
+	id := e.id.String()
+	row, err := x.sessions.Read(ctx, id)
+	if errors.Is(err, store.ErrCorrupt) {
+		x.sessions.Report(ctx, err)
+		return nil, nil
 	}
-	return found, table.InParallel(wanted, func(i int, id string) error {
-		row, err := x.sessions.Read(ctx, id)
-		if errors.Is(err, store.ErrCorrupt) {
-			x.sessions.Report(ctx, err)
-			return nil
-		}
-		if err == nil && row.Value.Alive(clock.NowMillis()) && string(row.Value.User) == user {
-			found[i] = &Found{id, row}
-		}
-		return err
-	})
+	if err != nil || !row.Value.Alive(clock.NowMillis()) || string(row.Value.User) != user {
+		return nil, err
+	}
+	return &Found{id, row}, nil
 }

@@ -110,6 +110,19 @@ func (l list) withLast(id sessionID, realm realmTag, until, now int64) list {
 	return append(next, e)
 }
 
+// confirmed returns a copy of l in which the entry of a session that is now bound has a
+// new stamp. It keeps its place, so that parallel logins agree on which is the oldest. If
+// it has gone, its session may have been ended, so it comes back as not known to be alive.
+func (l list) confirmed(id sessionID, realm realmTag, until, deadline, now int64) list {
+	i := l.index(id)
+	if i < 0 {
+		return l.withLast(id, realm, until, now)
+	}
+	return l.with(i, func(e *entry) {
+		e.stamp, e.keepUntil, e.aliveUntil = newStamp(), millis.Later(e.keepUntil, withMargin(until, now)), deadline
+	})
+}
+
 // withMargin keeps an entry past its listing, for clocks that run ahead.
 func withMargin(until, now int64) int64 {
 	return millis.After(until, min(max(until-now, 1), millis.Minute))

@@ -146,7 +146,7 @@ func (x *Watcher) poll(ctx context.Context, id string, s *watched) error {
 		}
 	}
 	x.Notify(id, r)
-	if !r.Alive(now) || !r.NeedsListing(now) || s.proof.Covers(r, now) {
+	if !r.Alive(now) || !r.SignedIn() || r.Listing.Covers(r, now) || s.proof.Covers(r, now) {
 		return nil
 	}
 	// If the list lacks the session, Verify ends it, and the next poll sees that.

@@ -207,3 +207,6 @@ func (s *Store) Close() error { return s.close() }
 
 // Timeout returns the time within which each call is answered.
 func (s *Store) Timeout() time.Duration { return s.timeout }
+
+// KeepsRecords reports that nothing is evicted. A failover goes back to one moment for all rows.
+func (s *Store) KeepsRecords() bool { return true }
