@@ -1,16 +1,18 @@
 package main
 
 import (
+	"encoding/base64"
 	"encoding/gob"
 	"fmt"
+	"math/rand/v2"
 	"strconv"
-	"strings"
 	"time"
 )
 
 // shape is what each session holds.
 type shape struct {
 	keys, size int  // size is each value's, at least stampSize
+	sizes      int  // if set, sessions take turns at up to that many times size
 	structs    bool // values are orders, not strings
 }
 
@@ -40,6 +42,7 @@ func newOrder(note string) order {
 type values interface {
 	get(key string) string
 	set(key, value string)
+	logIn(user string)
 	logOut()
 }
 
@@ -64,28 +67,50 @@ const (
 	pathNew   = "/new"   // fills a session
 	pathRead  = "/read"  // reads one key
 	pathWrite = "/write" // reads one key, and then writes it
+
+	pathLogin  = "/login"  // reads one key, and logs in
+	pathJoin   = "/join"   // fills a session, and logs in
+	pathLogout = "/logout" // reads one key, and logs out
 )
 
 // sessionHeader carries the number of the session that a request should find.
 const sessionHeader = "X-Session"
 
+// filler is text that a server cannot compress much.
+var filler = func() string {
+	random := make([]byte, 512<<10)
+	must(rand.NewChaCha8([32]byte{}).Read(random))
+	return base64.StdEncoding.EncodeToString(random)
+}()
+
 // serve returns the stamp that it read, and whether that is the right session's.
 func serve[V values](a *app, v V, path, session string) (string, bool) {
-	if path == pathNew {
-		value := session + "00000000" + strings.Repeat("x", a.size-stampSize)
-		for _, name := range a.names {
-			v.set(name, value)
+	size := a.size
+	if a.sizes > 1 {
+		size *= 1 + int(session[len(session)-1]+10*session[len(session)-2])%a.sizes
+	}
+	if path == pathNew || path == pathJoin {
+		for i, name := range a.names {
+			v.set(name, session+"00000000"+filler[i*size%len(filler)/2:][:size-stampSize])
 		}
-		return value[:stampSize], true
+		if path == pathJoin {
+			v.logIn(session)
+		}
+		return session + "00000000", true
 	}
 	if a.script != nil {
 		return a.script(v, path, session), true
 	}
 	value := v.get(a.names[0])
-	if len(value) != a.size || value[:len(session)] != session {
+	if len(value) != size || value[:len(session)] != session {
 		return "wrong session", false
 	}
-	if path == pathWrite {
+	switch path {
+	case pathLogin:
+		v.logIn(session)
+	case pathLogout:
+		v.logOut()
+	case pathWrite:
 		next := []byte(value)
 		for i := stampSize - 1; i >= stampSize/2; i-- {
 			if next[i]++; next[i] <= '9' {

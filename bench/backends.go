@@ -2,7 +2,6 @@ package main
 
 import (
 	"fmt"
-	"os"
 
 	"github.com/alexedwards/scs/v2"
 
@@ -36,10 +35,10 @@ func (l load) subjects(r *rig, at site) (all []subject) {
 	return append(all, at.peers(a, l.scs...)...)
 }
 
-// bar is a row of results.
+// bar is a row of two results.
 type bar struct {
-	name        string
-	read, write result
+	name          string
+	first, second result
 }
 
 func (l load) run(r *rig, name string, at site) (bars []bar) {
@@ -53,17 +52,12 @@ func (l load) run(r *rig, name string, at site) (bars []bar) {
 
 func backendsSuite() {
 	heading("Through the middleware, 64 callers", "Server", "Read", "Read, then write", "Aim")
-	var all []bar
 	for _, s := range servers {
 		row(s.name, func(r *rig) {
 			for _, b := range usualLoad.run(r, s.name, s.start(r)) {
-				cells(b.name, b.read.String(), b.write.String(), fmt.Sprintf("%g×, %g×", s.read, s.write))
-				all = append(all, b)
+				cells(b.name, b.first.String(), b.second.String(), fmt.Sprintf("%g×, %g×", s.read, s.write))
 			}
 		})
-	}
-	if *chart != "" {
-		check(os.WriteFile(*chart, drawChart(all), 0o644))
 	}
 }
 
@@ -74,7 +68,7 @@ func loneSuite() {
 	for _, s := range servers {
 		row(s.name, func(r *rig) {
 			for _, b := range l.run(r, s.name, s.start(r)) {
-				cells(b.name, b.read.String(), b.write.String())
+				cells(b.name, b.first.String(), b.second.String())
 			}
 		})
 	}

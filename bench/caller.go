@@ -1,7 +1,9 @@
 package main
 
 import (
+	"bufio"
 	"context"
+	"net"
 	"net/http"
 	"net/url"
 	"strings"
@@ -13,7 +15,7 @@ import (
 type reply struct {
 	status    int
 	body      []byte
-	setCookie string // name=value, for pathNew
+	setCookie string // name=value, if the path gives a new token
 }
 
 // caller sends requests straight to a subject's handler, one at a time, and
@@ -34,11 +36,50 @@ func (s subject) newCaller() (caller, context.CancelFunc) {
 		clear(w.header)
 		w.reply = reply{status: http.StatusOK, body: w.body[:0]}
 		s.handler.ServeHTTP(w, req)
-		if path == pathNew {
+		if givesToken(path) {
 			w.setCookie, _, _ = strings.Cut(w.header.Get("Set-Cookie"), ";")
 		}
 		return w.reply
 	}, cancel
+}
+
+func givesToken(path string) bool { return path == pathNew || path == pathJoin || path == pathLogin }
+
+// callers returns n callers, which last as long as the process.
+func (s subject) callers(n int) []caller {
+	all := make([]caller, n)
+	for i := range all {
+		all[i], _ = s.newCaller()
+	}
+	return all
+}
+
+// clients serves the subject over HTTP, and returns n callers with a connection each.
+func (s subject) clients(r *rig, n int) []caller {
+	addr, all := s.listen(r), make([]caller, n)
+	for i := range all {
+		conn := must(net.Dial("tcp", addr))
+		r.closes(conn.Close)
+		in, request, response := bufio.NewReader(conn), []byte(nil), new(fasthttp.Response)
+		all[i] = func(path, session, cookie string) reply {
+			request = request[:0]
+			for _, part := range []string{"GET ", path, " HTTP/1.1\r\nHost: bench.example\r\n" + sessionHeader + ": ", session, "\r\nCookie: ", cookie, "\r\n\r\n"} {
+				request = append(request, part...)
+			}
+			must(conn.Write(request))
+			check(response.Read(in))
+			return replyOf(response, path)
+		}
+	}
+	return all
+}
+
+func replyOf(response *fasthttp.Response, path string) reply {
+	r := reply{status: response.StatusCode(), body: response.Body()}
+	if givesToken(path) {
+		r.setCookie, _, _ = strings.Cut(string(response.Header.Peek("Set-Cookie")), ";")
+	}
+	return r
 }
 
 func fiberCaller(handler fasthttp.RequestHandler) caller {
@@ -51,11 +92,7 @@ func fiberCaller(handler fasthttp.RequestHandler) caller {
 		c.Request.Header.Set(sessionHeader, session)
 		c.Request.Header.Set("Cookie", cookie)
 		handler(c)
-		r := reply{status: c.Response.StatusCode(), body: c.Response.Body()}
-		if path == pathNew {
-			r.setCookie, _, _ = strings.Cut(string(c.Response.Header.Peek("Set-Cookie")), ";")
-		}
-		return r
+		return replyOf(&c.Response, path)
 	}
 }
 

@@ -37,17 +37,23 @@ type wrkResult struct {
 	p99  time.Duration
 }
 
-// listen serves a crowd's subject, and returns its URL and wrk's script for it.
-func (c *crowd) listen(r *rig) (url, script string) {
+// listen serves the subject, and returns its address.
+func (s subject) listen(r *rig) string {
 	l := must(net.Listen("tcp", "127.0.0.1:0"))
-	if c.fiber != nil {
-		go func() { _ = c.fiber.Listener(l, fiber.ListenConfig{DisableStartupMessage: true}) }()
-		r.closes(c.fiber.Shutdown)
+	if s.fiber != nil {
+		go func() { _ = s.fiber.Listener(l, fiber.ListenConfig{DisableStartupMessage: true}) }()
+		r.closes(s.fiber.Shutdown)
 	} else {
-		server := &http.Server{Handler: c.handler}
+		server := &http.Server{Handler: s.handler}
 		go func() { _ = server.Serve(l) }()
 		r.closes(server.Close)
 	}
+	return l.Addr().String()
+}
+
+// forWrk serves a crowd's subject, and returns its URL and wrk's script for it.
+func (c *crowd) forWrk(r *rig) (url, script string) {
+	addr := c.listen(r)
 	r.Cleanup(func() { time.Sleep(100 * time.Millisecond) }) // wrk leaves requests in flight.
 	lua := []byte("local visitors = {\n")
 	for _, v := range c.visitors {
@@ -55,7 +61,7 @@ func (c *crowd) listen(r *rig) (url, script string) {
 	}
 	script = filepath.Join(r.tempDir(), "wrk.lua")
 	check(os.WriteFile(script, append(lua, "}"+wrkScript...), 0o600))
-	return "http://" + l.Addr().String(), script
+	return "http://" + addr, script
 }
 
 func wrk(url, script string) (r wrkResult) {
@@ -81,7 +87,7 @@ func httpSuite() {
 			if c.visitors[0].cookie == "" { // With no sessions, the requests are still as long.
 				c.visitors = crowds[0].visitors
 			}
-			urls[i], scripts[i] = c.listen(r)
+			urls[i], scripts[i] = c.forWrk(r)
 			table[i] = []string{c.name}
 		}
 		for _, path := range []string{pathRead, pathWrite} {
@@ -89,12 +95,9 @@ func httpSuite() {
 			rates, p99s := make([]float64, len(crowds)), make([]time.Duration, len(crowds))
 			var bestRate float64
 			for i, c := range crowds {
-				var each []float64
-				var tails []time.Duration
-				for _, run := range runs[i] {
-					each, tails = append(each, run.rate), append(tails, run.p99)
-				}
-				if rates[i], p99s[i] = median(each), median(tails); !c.ours && c.name != noSessions().name {
+				rates[i] = medianOf(runs[i], func(r wrkResult) float64 { return r.rate })
+				p99s[i] = medianOf(runs[i], func(r wrkResult) time.Duration { return r.p99 })
+				if !c.ours && c.name != noSessions().name {
 					bestRate = max(bestRate, rates[i])
 				}
 			}

@@ -17,12 +17,12 @@ import (
 )
 
 var (
-	suites   = flag.String("suite", "backends,lone,http,cost", "suites to run, of backends, lone, http, cost, wide, features, scale, races; or all")
+	suites   = flag.String("suite", "everyday", "suites to run, of everyday, first, backends, lone, http, cost, wide, features, scale, races; or all")
 	run      = flag.String("run", "", "run only the rows that match this regular expression")
 	only     = flag.String("subject", "", "run only the subjects that match this regular expression")
 	rounds   = flag.Int("rounds", 5, "measurements of each subject")
 	duration = flag.Duration("time", 500*time.Millisecond, "length of one measurement")
-	chart    = flag.String("chart", "", "draw the backends suite into this SVG `file`")
+	chart    = flag.String("chart", "", "draw the everyday suite into this SVG `file`")
 	profile  = flag.String("cpuprofile", "", "write a CPU profile to this `file`")
 )
 
@@ -33,7 +33,7 @@ func main() {
 		name string
 		run  func()
 	}{
-		{"backends", backendsSuite}, {"lone", loneSuite}, {"http", httpSuite}, {"cost", costSuite},
+		{"everyday", everydaySuite}, {"first", firstSuite}, {"backends", backendsSuite}, {"lone", loneSuite}, {"http", httpSuite}, {"cost", costSuite},
 		{"wide", wideSuite}, {"features", featuresSuite}, {"scale", scaleSuite}, {"races", racesSuite},
 	}
 	if *profile != "" {
@@ -92,6 +92,10 @@ func row(name string, f func(*rig)) {
 	}
 	r := new(rig)
 	f(r)
+	r.close()
+}
+
+func (r *rig) close() {
 	for _, cleanup := range slices.Backward(r.cleanups) {
 		cleanup()
 	}

@@ -43,34 +43,17 @@ func spread(n int, fn func(worker, i int) error) error {
 	return g.Wait()
 }
 
-// each calls fn once for every visitor.
-func (c *crowd) each(fn func(call caller, i int, v *visitor) error) error {
-	callers := make([]caller, poolSize)
-	for i := range callers {
-		var stop func()
-		callers[i], stop = c.newCaller()
-		defer stop()
-	}
-	return spread(len(c.visitors), func(worker, i int) error { return fn(callers[worker], i, &c.visitors[i]) })
-}
-
 func gather(s subject, sessions int) (*crowd, error) {
-	c := &crowd{subject: s, visitors: make([]visitor, sessions)}
-	return c, c.each(func(call caller, i int, v *visitor) error {
+	c, callers := &crowd{subject: s, visitors: make([]visitor, sessions)}, s.callers(poolSize)
+	return c, spread(sessions, func(worker, i int) error {
+		v := &c.visitors[i]
 		v.number = stamp(i, 0)[:stampSize/2]
-		r := call(pathNew, v.number, "")
+		r := callers[worker](pathNew, v.number, "")
 		if v.cookie = r.setCookie; r.status != http.StatusOK {
 			return fmt.Errorf("%s: new session: status %d: %s", s.name, r.status, r.body)
 		}
 		return nil
 	})
-}
-
-// pass visits every session once, and returns the requests a second.
-func (c *crowd) pass(path string) (float64, error) {
-	start := time.Now()
-	err := c.each(func(call caller, _ int, v *visitor) error { return v.visit(call, path, false) })
-	return float64(len(c.visitors)) / time.Since(start).Seconds(), err
 }
 
 // visit makes one request and checks the answer. Where callers share a session,
@@ -132,6 +115,14 @@ func (c *crowd) rate(path string, callers int, d time.Duration) (float64, error)
 
 func median[T cmp.Ordered](all []T) T { return slices.Sorted(slices.Values(all))[len(all)/2] }
 
+func medianOf[R any, T cmp.Ordered](runs []R, of func(R) T) T {
+	all := make([]T, len(runs))
+	for i, run := range runs {
+		all[i] = of(run)
+	}
+	return median(all)
+}
+
 // interleave measures each of n subjects in turn, round after round, after one
 // round to warm up, and returns every subject's results.
 func interleave[T any](n int, measure func(i int) T) [][]T {
@@ -182,12 +173,8 @@ func gatherAll(subjects []subject, sessions int) (crowds []*crowd) {
 }
 
 // compare returns a result for each of our subjects.
-func compare(crowds []*crowd, path string, callers int) []result {
-	return compareBy(crowds, func(c *crowd) float64 { return must(c.rate(path, callers, *duration)) })
-}
-
-func compareBy(crowds []*crowd, rate func(*crowd) float64) (results []result) {
-	rates := interleave(len(crowds), func(i int) float64 { return rate(crowds[i]) })
+func compare(crowds []*crowd, path string, callers int) (results []result) {
+	rates := interleave(len(crowds), func(i int) float64 { return must(crowds[i].rate(path, callers, *duration)) })
 	var best result
 	for i, c := range crowds {
 		if rate := median(rates[i]); !c.ours && rate > best.peerRate {

@@ -44,10 +44,23 @@ func TestRateRefusesALostWrite(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	if _, err := c.pass(pathWrite); err != nil {
+	if err := c.visitors[0].visit(c.callers(1)[0], pathWrite, false); err != nil {
 		t.Fatal(err)
 	}
 	if _, err := c.rate(pathRead, 1, time.Millisecond); err == nil || !strings.Contains(err.Error(), "want 1") {
 		t.Fatalf("a lost write gave %v", err)
+	}
+}
+
+func TestTrafficAcceptsRightAnswers(t *testing.T) {
+	r, a := new(rig), newApp(everydayShape)
+	defer r.close()
+	for _, s := range []subject{onSojourn("Sojourn", a, r.manager("memory://", nil)), onSCS("scs", a, memstore.NewWithCleanupInterval(0)), onFiber("Fiber", a, nil)} {
+		u := signIn(s, 120)
+		for _, callers := range [][]caller{s.callers(2), s.clients(r, 2)} {
+			if o, err := u.traffic(s, callers, mix{2, 6, 0.3, 0.1}, time.Minute); err != nil || o.rate <= 0 || o.p99 < o.p50 {
+				t.Errorf("%s: %+v, error %v", s.name, o, err)
+			}
+		}
 	}
 }

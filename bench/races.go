@@ -14,10 +14,7 @@ type race struct {
 	loaded, write *sync.WaitGroup
 }
 
-const (
-	pathSlowSet = "/slow-set"
-	pathLogout  = "/logout"
-)
+const pathSlowSet = "/slow-set"
 
 func (r *race) serve(v values, path, key string) string {
 	value := v.get(key)

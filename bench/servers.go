@@ -6,6 +6,9 @@ import (
 	"database/sql"
 	"fmt"
 	"path/filepath"
+	"strings"
+	"sync"
+	"time"
 
 	"github.com/alexedwards/scs/boltstore"
 	"github.com/alexedwards/scs/goredisstore"
@@ -32,6 +35,25 @@ const poolSize = 64
 type site struct {
 	ours  []route
 	peers func(a *app, configure ...func(*scs.SessionManager)) []subject
+	// away returns the same server at the end of a longer round trip. It is nil for a file.
+	away func(time.Duration) site
+}
+
+// delayed returns a proxy for a server, which adds d to each round trip.
+func delayed(r *rig, addr string, d time.Duration) *testserver.TCPProxy {
+	p := testserver.Proxy(r, addr)
+	p.SetDelay(d)
+	return p
+}
+
+// reached returns a site that is made from a server's DSN and address.
+func reached(r *rig, dsn, addr string, at func(dsn, addr string) site) site {
+	near := at(dsn, addr)
+	near.away = func(d time.Duration) site {
+		far := delayed(r, addr, d).Addr
+		return at(strings.Replace(dsn, addr, far, 1), far)
+	}
+	return near
 }
 
 type route struct{ client, dsn string }
@@ -66,7 +88,9 @@ func standalone(r *rig, opts testserver.RedisOptions) site {
 		secure = s.Certs.ClientConfig()
 		secure.ServerName = "localhost"
 	}
-	return redisSite(r, bothClients(s.DSN), s.Addr, secure)
+	return reached(r, "", s.Addr, func(_, addr string) site {
+		return redisSite(r, bothClients(func(scheme string) string { return strings.Replace(s.DSN(scheme), s.Addr, addr, 1) }), addr, secure)
+	})
 }
 
 // sentinel points the peers straight at the primary, which is their best case.
@@ -84,7 +108,7 @@ func redigoPool(r *rig, addr string, secure *tls.Config) *redigo.Pool {
 }
 
 func redisSite(r *rig, ours []route, addr string, secure *tls.Config) site {
-	return site{ours, func(a *app, configure ...func(*scs.SessionManager)) []subject {
+	return site{ours: ours, peers: func(a *app, configure ...func(*scs.SessionManager)) []subject {
 		client := redis.NewClient(&redis.Options{Addr: addr, TLSConfig: secure, PoolSize: poolSize})
 		r.closes(client.Close)
 		gorilla := must(redistore.NewRediStoreWithPool(redigoPool(r, addr, secure), make([]byte, 32)))
@@ -106,28 +130,42 @@ func fiberStorage(r *rig, addr string, secure *tls.Config) fiberValkey {
 
 func cluster(r *rig) site {
 	c := testserver.RedisCluster(r, testserver.RedisOptions{NoReplicas: true})
-	addr := c.Primaries()[0].Addr
-	return site{bothClients(c.DSN), func(a *app, configure ...func(*scs.SessionManager)) []subject {
-		client := redis.NewClusterClient(&redis.ClusterOptions{Addrs: []string{addr}, PoolSize: poolSize})
-		r.closes(client.Close)
-		return []subject{onSCS("scs", a, scsCluster{client}, configure...), onFiber("Fiber", a, fiberStorage(r, addr, nil))}
-	}}
+	at := func(addr string) site {
+		return site{ours: bothClients(c.DSN), peers: func(a *app, configure ...func(*scs.SessionManager)) []subject {
+			client := redis.NewClusterClient(&redis.ClusterOptions{Addrs: []string{addr}, PoolSize: poolSize})
+			r.closes(client.Close)
+			return []subject{onSCS("scs", a, scsCluster{client}, configure...), onFiber("Fiber", a, fiberStorage(r, addr, nil))}
+		}}
+	}
+	near := at(c.Nodes()[0].Addr)
+	near.away = func(d time.Duration) site {
+		var proxies []*testserver.TCPProxy
+		for _, node := range c.Nodes() {
+			proxies = append(proxies, delayed(r, node.Addr, d))
+		}
+		c.Behind(proxies)
+		return at(proxies[0].Addr)
+	}
+	return near
 }
 
 // scsSite is a server on which scs is the one peer.
 func scsSite(dsn string, open func() scs.Store) site {
-	return site{[]route{{"", dsn}}, func(a *app, configure ...func(*scs.SessionManager)) []subject {
+	open = sync.OnceValue(open)
+	return site{ours: []route{{"", dsn}}, peers: func(a *app, configure ...func(*scs.SessionManager)) []subject {
 		return []subject{onSCS("scs", a, open(), configure...)}
 	}}
 }
 
 func memcached(r *rig) site {
-	s := testserver.Memcached(r, testserver.MemcachedOptions{Args: []string{"-c", "4096"}})
-	return scsSite(s.DSN(), func() scs.Store {
-		c := memcache.New(s.Addr)
-		c.MaxIdleConns, c.Timeout = 1024, 5e9
-		r.closes(c.Close)
-		return scsMemcache{c}
+	s := testserver.Memcached(r, testserver.MemcachedOptions{Args: []string{"-c", "4096", "-m", "4096"}})
+	return reached(r, s.DSN(), s.Addr, func(dsn, addr string) site {
+		return scsSite(dsn, func() scs.Store {
+			c := memcache.New(addr)
+			c.MaxIdleConns, c.Timeout = 1024, 5e9
+			r.closes(c.Close)
+			return scsMemcache{c}
+		})
 	})
 }
 
@@ -142,14 +180,16 @@ func bolt(r *rig) site {
 
 func postgres(r *rig) site {
 	s := testserver.Postgres(r, testserver.SQLOptions{})
-	return scsSite(s.DSN(), func() scs.Store {
-		cfg := must(pgxpool.ParseConfig(s.DSN()))
-		cfg.MaxConns = poolSize / 2
-		pool := must(pgxpool.NewWithConfig(context.Background(), cfg))
-		r.Cleanup(pool.Close)
-		must(pool.Exec(context.Background(), `CREATE TABLE sessions (token TEXT PRIMARY KEY, data BYTEA NOT NULL, expiry TIMESTAMPTZ NOT NULL);
-			CREATE INDEX sessions_expiry_idx ON sessions (expiry)`))
-		return pgxstore.NewWithCleanupInterval(pool, 0)
+	return reached(r, s.DSN(), s.Addr, func(dsn, _ string) site {
+		return scsSite(dsn, func() scs.Store {
+			cfg := must(pgxpool.ParseConfig(dsn))
+			cfg.MaxConns = poolSize
+			pool := must(pgxpool.NewWithConfig(context.Background(), cfg))
+			r.Cleanup(pool.Close)
+			must(pool.Exec(context.Background(), `CREATE TABLE IF NOT EXISTS sessions (token TEXT PRIMARY KEY, data BYTEA NOT NULL, expiry TIMESTAMPTZ NOT NULL);
+				CREATE INDEX IF NOT EXISTS sessions_expiry_idx ON sessions (expiry)`))
+			return pgxstore.NewWithCleanupInterval(pool, 0)
+		})
 	})
 }
 

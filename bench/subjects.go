@@ -12,6 +12,7 @@ import (
 
 	"github.com/sojourn/sojourn"
 	_ "github.com/sojourn/sojourn/backends/all"
+	"github.com/sojourn/sojourn/internal/settle"
 )
 
 // subject is the application on one library and store.
@@ -20,6 +21,7 @@ type subject struct {
 	ours    bool
 	handler http.Handler // or:
 	fiber   *fiber.App
+	settle  func() // finishes its work in the background, if it is ours
 }
 
 func answer(w http.ResponseWriter, body string, ok bool) {
@@ -51,7 +53,8 @@ func (v sojournValues) set(key, value string) {
 	}
 }
 
-func (v sojournValues) logOut() { check(v.s.Destroy(background)) }
+func (v sojournValues) logIn(user string) { check(v.s.Login(background, user)) }
+func (v sojournValues) logOut()           { check(v.s.Destroy(background)) }
 
 func (r *rig) manager(dsn string, opts *sojourn.Options) *sojourn.Manager {
 	m := must(sojourn.Open(context.Background(), dsn, opts))
@@ -60,7 +63,7 @@ func (r *rig) manager(dsn string, opts *sojourn.Options) *sojourn.Manager {
 }
 
 func onSojourn(name string, a *app, m *sojourn.Manager) subject {
-	return subject{name: name, ours: true, handler: m.Handler(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+	return subject{name: name, ours: true, settle: func() { settle.Background(m) }, handler: m.Handler(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		s, err := m.Session(r.Context())
 		if err != nil {
 			return
@@ -78,6 +81,7 @@ type scsValues struct {
 
 func (v scsValues) get(key string) string { return unbox(v.m.Get(v.ctx, key)) }
 func (v scsValues) set(key, value string) { v.m.Put(v.ctx, key, v.a.box(value)) }
+func (v scsValues) logIn(user string)     { check(v.m.RenewToken(v.ctx)); v.set("user", user) }
 func (v scsValues) logOut()               { check(v.m.Destroy(v.ctx)) }
 
 // onSCS keeps scs's default of no idle timeout, under which a read writes nothing.
@@ -102,6 +106,7 @@ type gorillaValues struct {
 
 func (v gorillaValues) get(key string) string { return unbox(v.s.Values[key]) }
 func (v gorillaValues) set(key, value string) { v.s.Values[key] = v.a.box(value) }
+func (v gorillaValues) logIn(user string)     { v.s.ID = ""; v.set("user", user) }
 func (v gorillaValues) logOut()               { v.s.Options.MaxAge = -1 }
 
 func onGorilla(name string, a *app, st sessions.Store) subject {
@@ -123,6 +128,7 @@ type fiberValues struct {
 
 func (v fiberValues) get(key string) string { return unbox(v.s.Get(key)) }
 func (v fiberValues) set(key, value string) { v.s.Set(key, v.a.box(value)) }
+func (v fiberValues) logIn(user string)     { check(v.s.Regenerate()); v.set("user", user) }
 func (v fiberValues) logOut()               { check(v.s.Destroy()) }
 
 func onFiber(name string, a *app, st fiber.Storage) subject {

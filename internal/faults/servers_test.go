@@ -172,35 +172,15 @@ func (s *server) fileSize() (size int) {
 // Sentinel, whose clients dial the addresses that the nodes really have.
 func (s *server) proxied(t *testing.T) (dsn string, proxies []*testserver.TCPProxy) {
 	dsn = s.dsn
-	var direct, ports []string
 	for _, node := range s.nodes {
 		proxy := testserver.Proxy(t, node.Addr)
 		dsn, proxies = strings.Replace(dsn, node.Addr, proxy.Addr, 1), append(proxies, proxy)
-		direct, ports = append(direct, portOf(node.Addr)), append(ports, portOf(proxy.Addr))
 	}
 	if s.cluster != nil {
-		s.announce(t, ports)
-		t.Cleanup(func() { s.announce(t, direct) })
+		s.cluster.Behind(proxies)
+		t.Cleanup(func() { s.cluster.Behind(nil) })
 	}
 	return dsn, proxies
-}
-
-// announce has a cluster's nodes send clients to other ports.
-func (s *server) announce(t *testing.T, ports []string) {
-	var buses []string
-	for i, node := range s.redis {
-		node.Do("CONFIG", "SET", "cluster-announce-port", ports[i])
-		buses = append(buses, node.Do("CONFIG", "GET", "cluster-port").Field("cluster-port"))
-	}
-	for _, node := range s.redis {
-		await(t, "the cluster to learn its ports", func() bool {
-			known, all := node.Do("CLUSTER", "NODES").Text, true
-			for i, port := range ports {
-				all = all && strings.Contains(known, ":"+port+"@"+buses[i])
-			}
-			return all
-		})
-	}
 }
 
 func portOf(addr string) string {

@@ -17,8 +17,8 @@ import (
 	"testing/synctest"
 	"time"
 
-	"github.com/sojourn/sojourn/internal/background"
 	"github.com/sojourn/sojourn/internal/naming"
+	"github.com/sojourn/sojourn/internal/settle"
 
 	. "github.com/sojourn/sojourn"
 
@@ -237,10 +237,7 @@ func (at site) startWith(o Options, open func(*Options) (*Manager, error)) *proc
 func (at site) pair(o Options) (a, b *process) { return at.start(o), at.start(o) }
 
 // settle finishes the work that the process has left to the background.
-func (p *process) settle() {
-	jobs := reflect.ValueOf(p.Manager).Elem().FieldByName("db").Elem().FieldByName("jobs")
-	(*background.Queue)(jobs.Addr().UnsafePointer()).Flush()
-}
+func (p *process) settle() { settle.Background(p.Manager) }
 
 func (p *process) wantReport(want error) {
 	p.t.Helper()

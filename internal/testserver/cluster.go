@@ -128,6 +128,27 @@ func (c *Cluster) DSN(scheme string) string {
 	return FormatDSN(o.scheme(scheme, "+cluster"), o.User, o.Password, addrs(c.Nodes()[:3]), "", tlsQuery(o.Certs, o.ClientCerts))
 }
 
+// Behind has the nodes send clients to proxies, one for each of [Cluster.Nodes], or with
+// nil to themselves again.
+func (c *Cluster) Behind(proxies []*TCPProxy) {
+	c.t.Helper()
+	var entries []string
+	for i, node := range c.Nodes() {
+		port := node.port
+		if proxies != nil {
+			port = strings.TrimPrefix(proxies[i].Addr, loopback+":")
+		}
+		node.Do("CONFIG", "SET", "cluster-announce-port", port)
+		entries = append(entries, ":"+port+"@"+node.busPort)
+	}
+	for _, node := range c.Nodes() {
+		Eventually(c.t, "the cluster to learn its ports", func() bool {
+			known := node.Do("CLUSTER", "NODES").Text
+			return !slices.ContainsFunc(entries, func(entry string) bool { return !strings.Contains(known, entry) })
+		})
+	}
+}
+
 // Nodes returns every node, whatever its state, in the order they were started.
 func (c *Cluster) Nodes() []*RedisServer {
 	c.mu.Lock()
