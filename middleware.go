@@ -10,6 +10,7 @@ import (
 	"net/http"
 	"reflect"
 
+	"github.com/sojourn/sojourn/internal/priority"
 	"github.com/sojourn/sojourn/internal/record"
 	"github.com/sojourn/sojourn/internal/session"
 )
@@ -136,8 +137,15 @@ func (rq *request) load(ctx context.Context) (*Session, error) {
 }
 
 func (rq *request) Value(key any) any {
-	if key == any(rq.m) {
+	switch key {
+	case any(rq.m):
 		return rq
+	case priority.Key{}:
+		// Whether a request logs out is not known until it has loaded its session.
+		if method := rq.outer.Method; method != http.MethodGet && method != http.MethodHead {
+			return priority.Change
+		}
+		return priority.Normal
 	}
 	return rq.Context.Value(key)
 }

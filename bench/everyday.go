@@ -14,10 +14,9 @@ import (
 // Sessions of 1 to 4 KiB.
 var everydayShape = shape{keys: 11, size: 93, sizes: 4}
 
-const (
-	everydayUsers = 200_000
-	distance      = time.Millisecond
-)
+var everydayUsers = 200_000
+
+const distance = time.Millisecond
 
 // contender is a subject with its users. Subjects of one library share those.
 type contender struct {

@@ -36,11 +36,12 @@ type hit struct {
 
 func newServer(p *pool, release func() error, set settings) *server {
 	s := &server{settings: set, pool: p, release: release}
-	// Half the connections read and half write. By default one is left for listing.
-	lanes := cap(p.slots) / 2
-	s.reads = batch.New(batch.Config[string, hit]{Run: s.read, Timeout: set.timeout, Lanes: lanes, Stops: batch.OnCancel})
+	// Half the connections may read and half write. By default one is left for listing.
+	distance := &batch.Distance{Lanes: cap(p.slots) / 2}
+	lanes := min(2, distance.Lanes)
+	s.reads = batch.New(batch.Config[string, hit]{Run: s.read, Timeout: set.timeout, Lanes: lanes, Distance: distance, Stops: batch.OnCancel})
 	s.writes = batch.New(batch.Config[write, struct{}]{
-		Run: s.write, Timeout: set.timeout, Lanes: lanes, Stops: batch.OnCancel,
+		Run: s.write, Timeout: set.timeout, Lanes: lanes, Distance: distance, Stops: batch.OnCancel,
 		Size: func(w write) int { return len(w.data) },
 	})
 	return s

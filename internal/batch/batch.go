@@ -4,6 +4,8 @@
 // otherwise with all the others that have gathered when one comes free. A call
 // never joins a batch that has left, so a read cannot miss a write that ended
 // before it began.
+//
+// When more calls come than the server can answer, it refuses the excess: see [overload].
 package batch
 
 import (
@@ -12,11 +14,11 @@ import (
 	"runtime"
 	"slices"
 	"sync"
-	"sync/atomic"
 	"time"
 
 	"github.com/sojourn/sojourn/internal/detach"
 	"github.com/sojourn/sojourn/internal/panics"
+	"github.com/sojourn/sojourn/internal/priority"
 	"github.com/sojourn/sojourn/store"
 	"github.com/sojourn/sojourn/store/dsn"
 )
@@ -45,6 +47,9 @@ type Config[In, Out any] struct {
 	// until they overflow. It suits a server for which a round trip costs as much
 	// as many calls: under load, a second lane would only halve each batch.
 	Crowd int
+	// Distance, if set, opens more lanes for as long as the server is far away. The
+	// batchers of one server share it.
+	Distance *Distance
 	// MaxCalls is the most calls in a batch; 256 by default.
 	MaxCalls int
 	// Key, if set, keeps calls with one key in separate batches.
@@ -71,30 +76,19 @@ const MaxBytes = 4 << 20
 
 // Batcher joins concurrent calls. It holds goroutines only while it has work.
 type Batcher[In, Out any] struct {
-	cfg     Config[In, Out]
-	timeout error
-	limit   detach.Limit // ends a lone call, with no timer of its own
-	running sync.WaitGroup
+	cfg              Config[In, Out]
+	timeout, refusal error
+	limit            detach.Limit // ends a lone call, with no timer of its own
+	running          sync.WaitGroup
 
 	mu       sync.Mutex
-	queue    []*batch[In, Out] // not yet sent, oldest first
-	busy     int               // lanes in use
-	lastSize int               // calls in the last batch that was sent
-	spare    []Call[In, Out]   // room for a lone call
+	queue    queue[In, Out]
+	overload overload
+	busy     int             // lanes in use
+	leaving  int             // those that are about to take a batch
+	sent     int             // calls in those
+	spare    []Call[In, Out] // room for a lone call
 	closed   bool
-}
-
-type batch[In, Out any] struct {
-	// ctx ends when the batch is answered or out of time, so one channel and
-	// one timer serve all its callers.
-	ctx      detach.Fixed
-	cancel   context.CancelFunc
-	formed   time.Time
-	calls    []Call[In, Out]
-	keys     map[string]struct{}
-	bytes    int
-	err      error
-	answered atomic.Bool
 }
 
 // New returns a Batcher for one kind of call.
@@ -106,11 +100,15 @@ func New[In, Out any](cfg Config[In, Out]) *Batcher[In, Out] {
 	if cfg.MaxCalls <= 0 {
 		cfg.MaxCalls = 256
 	}
-	return &Batcher[In, Out]{
-		cfg:     cfg,
-		limit:   detach.Limit{Duration: cfg.Timeout},
-		timeout: fmt.Errorf("store: no answer within %v (read_timeout): %w", cfg.Timeout, context.DeadlineExceeded),
+	b := &Batcher[In, Out]{
+		cfg:      cfg,
+		limit:    detach.Limit{Duration: cfg.Timeout},
+		timeout:  fmt.Errorf("store: no answer within %v (read_timeout): %w", cfg.Timeout, context.DeadlineExceeded),
+		refusal:  fmt.Errorf("store: overloaded: more calls are waiting than the server can answer within %v (read_timeout), so this one was not sent", cfg.Timeout),
+		overload: overload{timeout: cfg.Timeout, lanes: cfg.Lanes, maxCalls: cfg.MaxCalls, limit: cfg.MaxCalls},
 	}
+	b.queue.cfg = &b.cfg
+	return b
 }
 
 // Do makes one call. If ctx ends first, the call may still be sent.
@@ -122,28 +120,25 @@ func (b *Batcher[In, Out]) Do(ctx context.Context, in In) (out Out, err error) {
 	if !detach.Outlasts(ctx, b.cfg.Timeout) {
 		done = ctx.Done()
 	}
+	level := priority.Of(ctx)
 	b.mu.Lock()
 	if b.closed {
 		b.mu.Unlock()
 		return out, store.ErrClosed
 	}
-	// A free lane is for this call, unless a batch is already about to leave.
-	free := b.busy < b.lanes() && len(b.queue) == 0
-	if free {
-		b.busy++
+	ownCall := b.cfg.Stops == OnCancel || b.cfg.Stops == AtDeadline && done == nil
+	if ownCall && b.queue.calls == 0 && b.queue.lastSize <= 1 && b.busy < b.lanes(level != priority.Background) {
+		calls := append(b.spare, Call[In, Out]{In: in})
+		b.spare, b.busy, b.sent = nil, b.busy+1, b.sent+1
 		b.running.Add(1)
-		if b.lastSize <= 1 && (b.cfg.Stops == OnCancel || b.cfg.Stops == AtDeadline && done == nil) {
-			calls := append(b.spare, Call[In, Out]{In: in})
-			b.spare = nil
-			b.mu.Unlock()
-			return b.alone(ctx, done != nil, calls)
-		}
+		underWay := b.sent
+		b.mu.Unlock()
+		return b.alone(ctx, done != nil, calls, underWay)
 	}
-	bt, i := b.join(in)
+	bt, i := b.queue.join(in, level, b.overload.limit)
+	b.shed()
+	b.openLane()
 	b.mu.Unlock()
-	if free {
-		go b.work()
-	}
 
 	if done == nil {
 		<-bt.ctx.Done()
@@ -164,17 +159,16 @@ func (b *Batcher[In, Out]) Do(ctx context.Context, in In) (out Out, err error) {
 }
 
 // alone makes a call on its caller's goroutine, in a lane already taken.
-func (b *Batcher[In, Out]) alone(ctx context.Context, cancellable bool, calls []Call[In, Out]) (out Out, err error) {
+func (b *Batcher[In, Out]) alone(ctx context.Context, cancellable bool, calls []Call[In, Out], underWay int) (out Out, err error) {
+	t := roundTrip{calls: 1, underWay: underWay, formed: time.Now()}
+	t.sent = t.formed
 	defer func() {
 		clear(calls)
 		b.mu.Lock()
 		defer b.mu.Unlock()
 		b.spare = calls[:0]
-		if len(b.queue) > 0 {
-			go b.work()
-		} else {
-			b.leave()
-		}
+		b.observe(t)
+		b.closeLane()
 	}()
 	var limited context.Context
 	if cancellable {
@@ -190,6 +184,7 @@ func (b *Batcher[In, Out]) alone(ctx context.Context, cancellable bool, calls []
 	case ended(ctx) != nil:
 		return out, ended(ctx)
 	case ended(limited) != nil:
+		t.timedOut = true
 		return out, b.timeout
 	}
 	return out, err
@@ -205,64 +200,6 @@ func ended(ctx context.Context) error {
 	return err
 }
 
-// join adds a call to the newest batch, or to a new one. b.mu is held.
-func (b *Batcher[In, Out]) join(in In) (*batch[In, Out], int) {
-	var key string
-	if b.cfg.Key != nil {
-		key = b.cfg.Key(in)
-	}
-	var bt *batch[In, Out]
-	if n := len(b.queue); n > 0 && b.fits(b.queue[n-1], key) {
-		bt = b.queue[n-1]
-	} else {
-		// Behind a stalled lane, only batches that still have callers are kept.
-		for len(b.queue) > 0 && b.queue[0].ctx.Err() != nil {
-			b.pop()
-		}
-		bt = &batch[In, Out]{formed: time.Now(), calls: make([]Call[In, Out], 0, b.lastSize+b.lastSize/4+1)}
-		bt.ctx.Context, bt.cancel = context.WithDeadline(context.Background(), bt.formed.Add(b.cfg.Timeout).Add(b.cfg.Timeout/detach.Slack))
-		if b.cfg.Key != nil {
-			bt.keys = make(map[string]struct{}, b.lastSize)
-		}
-		b.queue = append(b.queue, bt)
-	}
-	if b.cfg.Key != nil {
-		bt.keys[key] = struct{}{}
-	}
-	if b.cfg.Size != nil {
-		bt.bytes += b.cfg.Size(in)
-	}
-	bt.calls = append(bt.calls, Call[In, Out]{In: in})
-	return bt, len(bt.calls) - 1
-}
-
-func (b *Batcher[In, Out]) fits(bt *batch[In, Out], key string) bool {
-	_, taken := bt.keys[key]
-	// Callers share the batch's deadline, so a latecomer starts a new one.
-	return !taken && len(bt.calls) < b.cfg.MaxCalls && bt.bytes < MaxBytes && time.Since(bt.formed) < b.cfg.Timeout/detach.Slack
-}
-
-func (b *Batcher[In, Out]) pop() *batch[In, Out] {
-	bt := b.queue[0]
-	b.queue[0] = nil
-	b.queue = b.queue[1:]
-	return bt
-}
-
-// lanes returns how many lanes are open. b.mu is held.
-func (b *Batcher[In, Out]) lanes() int {
-	if b.cfg.Crowd > 0 && b.lastSize >= b.cfg.Crowd && len(b.queue) <= 1 {
-		return 1
-	}
-	return b.cfg.Lanes
-}
-
-// leave frees a lane. b.mu is held.
-func (b *Batcher[In, Out]) leave() {
-	b.busy--
-	b.running.Done()
-}
-
 // work sends batches in a lane already taken, until none is left.
 func (b *Batcher[In, Out]) work() {
 	var room [4]*batch[In, Out]
@@ -271,67 +208,103 @@ func (b *Batcher[In, Out]) work() {
 		// add their calls first. With none ready this returns at once.
 		runtime.Gosched()
 		b.mu.Lock()
-		if len(b.queue) == 0 || b.busy > b.lanes() {
-			b.leave()
+		b.leaving--
+		b.shed()
+		if b.queue.calls == 0 || b.busy > b.lanes(b.queue.hurried()) {
+			b.closeLane()
 			b.mu.Unlock()
 			return
 		}
-		group := b.popGroup(room[:0])
-		if len(b.queue) > 0 && b.busy < b.lanes() {
-			b.busy++
-			b.running.Add(1)
-			go b.work()
-		}
+		group := b.queue.popGroup(room[:0], b.overload.limit)
+		b.sent += b.queue.lastSize
+		underWay := b.sent
+		b.openLane()
 		b.mu.Unlock()
-		b.send(group)
-	}
-}
 
-// popGroup takes the oldest batch, and those after it that only their deadlines
-// kept apart from it. It leaves out any that are out of time. b.mu is held.
-func (b *Batcher[In, Out]) popGroup(group []*batch[In, Out]) []*batch[In, Out] {
-	calls, bytes := 0, 0
-	for len(b.queue) > 0 {
-		next := b.queue[0]
-		if len(group) > 0 && (calls+len(next.calls) > b.cfg.MaxCalls || bytes+next.bytes > MaxBytes || slices.ContainsFunc(group, next.sharesKey)) {
-			break
-		}
-		if b.pop().ctx.Err() == nil {
-			group, calls, bytes = append(group, next), calls+len(next.calls), bytes+next.bytes
-		}
-	}
-	b.lastSize = calls
-	return group
-}
-
-func (bt *batch[In, Out]) sharesKey(other *batch[In, Out]) bool {
-	for key := range bt.keys {
-		if _, ok := other.keys[key]; ok {
-			return true
+		t, err := b.send(group)
+		t.underWay = underWay
+		b.mu.Lock()
+		b.observe(t)
+		b.leaving++
+		b.mu.Unlock()
+		for _, bt := range group {
+			if t.timedOut {
+				bt.cancel()
+			} else {
+				bt.answer(err)
+			}
 		}
 	}
-	return false
 }
 
 // send makes one round trip for a group, under the last of its deadlines.
-func (b *Batcher[In, Out]) send(group []*batch[In, Out]) {
+func (b *Batcher[In, Out]) send(group []*batch[In, Out]) (roundTrip, error) {
 	if len(group) == 0 {
-		return
+		return roundTrip{}, nil
 	}
-	ctx, calls := &group[len(group)-1].ctx, slices.Clip(group[0].calls)
+	byAge := func(a, b *batch[In, Out]) int { return a.formed.Compare(b.formed) }
+	ctx, calls := &slices.MaxFunc(group, byAge).ctx, slices.Clip(group[0].calls)
 	for _, bt := range group[1:] {
 		calls = append(calls, bt.calls...)
 	}
+	t := roundTrip{calls: len(calls), formed: slices.MinFunc(group, byAge).formed, sent: time.Now()}
 	// The application's code runs in its own client's hooks, and in TLS callbacks.
 	err := panics.Catch(func() error { return b.cfg.Run(ctx, calls) })
-	answered := err == nil || ended(ctx) == nil
+	t.timedOut = err != nil && ended(ctx) != nil
 	for _, bt := range group {
 		if len(group) > 1 {
 			calls = calls[copy(bt.calls, calls):]
 		}
-		bt.err = err
-		bt.answered.Store(answered)
-		bt.cancel()
+	}
+	return t, err
+}
+
+// The rest, but for Close, is called under the lock.
+
+// lanes returns how many lanes are open. hurried says that someone waits for the next batch.
+func (b *Batcher[In, Out]) lanes(hurried bool) int {
+	switch c := &b.cfg; {
+	case b.overload.refusing():
+		return c.Lanes
+	case hurried && c.Distance.far() && b.sent < b.overload.limit:
+		// These cut the waiting, and must not add much to what can pile up at the server.
+		return max(c.Lanes, c.Distance.Lanes)
+	case c.Crowd > 0 && b.queue.lastSize >= c.Crowd && !b.queue.overflows():
+		return 1
+	}
+	return b.cfg.Lanes
+}
+
+// openLane starts a lane for the calls that are waiting, unless one is about to take them.
+func (b *Batcher[In, Out]) openLane() {
+	if b.queue.calls > 0 && b.leaving == 0 && b.busy < b.lanes(b.queue.hurried()) {
+		b.busy++
+		b.leaving++
+		b.running.Add(1)
+		go b.work()
+	}
+}
+
+func (b *Batcher[In, Out]) closeLane() {
+	if b.busy--; b.busy == 0 && b.queue.calls == 0 {
+		b.overload.idle()
+	}
+	b.openLane()
+	b.running.Done()
+}
+
+func (b *Batcher[In, Out]) observe(t roundTrip) {
+	if t.calls > 0 {
+		t.ended = time.Now()
+		b.sent -= t.calls
+		b.cfg.Distance.observe(t.took())
+		b.overload.observe(t, b.queue.calls)
+	}
+}
+
+func (b *Batcher[In, Out]) shed() {
+	if o := &b.overload; o.refusing() && b.queue.shed(o.patience(), o.limit, b.refusal) {
+		o.refused = time.Now()
 	}
 }
 

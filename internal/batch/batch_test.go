@@ -12,6 +12,7 @@ import (
 	"testing/synctest"
 	"time"
 
+	"github.com/sojourn/sojourn/internal/priority"
 	"github.com/sojourn/sojourn/store"
 	"github.com/sojourn/sojourn/store/dsn"
 )
@@ -182,7 +183,7 @@ func TestALaneThatIgnoresItsDeadline(t *testing.T) {
 			}
 		}
 		b.mu.Lock()
-		queued := len(b.queue)
+		queued := len(b.queue.levels[priority.Normal])
 		b.mu.Unlock()
 		b.Close()
 		if queued > 1 || sent.Load() != 1 {

@@ -107,7 +107,11 @@ func (r *rig) doContext(ctx context.Context, process int, b browser, o order) *e
 func (r *rig) send(ctx context.Context, e *event) error {
 	url, urlErr := r.processes[e.process].url("/" + string(e.site) + "/do")
 	body, bodyErr := json.Marshal(e.order)
-	request, err := http.NewRequestWithContext(ctx, http.MethodPost, url, bytes.NewReader(body))
+	method := http.MethodPost
+	if e.Op == opRead {
+		method = http.MethodGet
+	}
+	request, err := http.NewRequestWithContext(ctx, method, url, bytes.NewReader(body))
 	if err := errors.Join(urlErr, bodyErr, err); err != nil {
 		return err
 	}

@@ -13,7 +13,7 @@ import (
 )
 
 const (
-	// lanes is how many batches of a kind are under way to a node. A second one
+	// lanes is how many batches of a kind are under way to a near node. A second one
 	// hides the round trip. Once batches of writes reach crowd, it only halves them.
 	lanes = 2
 	crowd = 8
@@ -41,6 +41,7 @@ type node struct {
 	commands  *batch.Batcher[request, Reply]
 	polls     *batch.Batcher[struct{}, replication]
 
+	distance  batch.Distance
 	valueSize atomic.Int64 // the mean of the last batch read
 	seen      sightings
 	deposed   atomic.Bool               // another node is known to have taken its place
@@ -51,17 +52,18 @@ func newNode(s *Store, tier, addr string, src source) *node {
 	n := &node{store: s, addr: addr, label: tier + " " + addr, source: src}
 	readSize := func(read) int { return int(n.valueSize.Load()) }
 	writeSize := func(w write) int { return len(w.value) }
-	n.reads = newBatcher(s, 0, readSize, n.getJoined)
-	n.rereads = newBatcher(s, 0, readSize, n.getEach)
-	n.writes = newBatcher(s, crowd, writeSize, n.write)
-	n.confirmed = newBatcher(s, crowd, writeSize, n.writeConfirmed)
-	n.commands = newBatcher(s, crowd, nil, n.pipeline)
+	n.distance.Lanes = s.poolSize / 2
+	n.reads = newBatcher(n, 0, readSize, n.getJoined)
+	n.rereads = newBatcher(n, 0, readSize, n.getEach)
+	n.writes = newBatcher(n, crowd, writeSize, n.write)
+	n.confirmed = newBatcher(n, crowd, writeSize, n.writeConfirmed)
+	n.commands = newBatcher(n, crowd, nil, n.pipeline)
 	n.polls = newJoined(s, n.replication)
 	return n
 }
 
-func newBatcher[In, Out any](s *Store, crowd int, size func(In) int, run func(context.Context, []batch.Call[In, Out]) error) *batch.Batcher[In, Out] {
-	return batch.New(batch.Config[In, Out]{Run: run, Size: size, Timeout: s.timeout, Lanes: lanes, Crowd: crowd, Stops: batch.OnCancel})
+func newBatcher[In, Out any](n *node, crowd int, size func(In) int, run func(context.Context, []batch.Call[In, Out]) error) *batch.Batcher[In, Out] {
+	return batch.New(batch.Config[In, Out]{Run: run, Size: size, Timeout: n.store.timeout, Lanes: lanes, Crowd: crowd, Distance: &n.distance, Stops: batch.OnCancel})
 }
 
 // newJoined lets waiting callers share one answer, sought after they all asked.

@@ -28,7 +28,7 @@ func (c Client) Register(plain string, secure ...string) {
 func newStore(client, prefix string, timeout time.Duration, pool dsn.Pool, logger *slog.Logger) *Store {
 	s := &Store{
 		client: client, prefix: prefix, timeout: timeout, confirm: true, logger: logger,
-		retryAttempts: pool.RetryAttempts, retryDelay: pool.RetryDelay, nodes: map[string]*node{},
+		poolSize: pool.MaxSize, retryAttempts: pool.RetryAttempts, retryDelay: pool.RetryDelay, nodes: map[string]*node{},
 	}
 	s.life, s.stop = context.WithCancel(context.Background())
 	return s

@@ -23,6 +23,7 @@ type Store struct {
 	tls           string // as reports put it
 	prefix        string
 	timeout       time.Duration
+	poolSize      int // 0 if the pool is the application's
 	retryAttempts int
 	retryDelay    time.Duration
 	confirm       bool

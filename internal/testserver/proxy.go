@@ -2,6 +2,7 @@ package testserver
 
 import (
 	"bytes"
+	"io"
 	"net"
 	"sync"
 	"sync/atomic"
@@ -23,6 +24,7 @@ type TCPProxy struct {
 	delay    time.Duration
 	flowing  chan struct{} // closed unless traffic is black-holed
 	drop     *drop
+	throttle throttle
 }
 
 // A link is a client's connection together with its connection to the server.
@@ -147,7 +149,7 @@ func (p *TCPProxy) register() *link {
 func (p *TCPProxy) serve(l *link, client net.Conn) {
 	if server, err := net.DialTimeout("tcp", p.target, patience); err == nil {
 		p.workers.Go(func() { p.forward(l, client, server, p.onRequest) })
-		p.workers.Go(func() { p.forward(l, server, client, p.onReply) })
+		p.workers.Go(func() { p.forward(l, server, narrow{client, p}, p.onReply) })
 		<-l.done
 		_ = server.Close()
 	}
@@ -167,7 +169,7 @@ func (p *TCPProxy) onRequest(l *link, data []byte) (delay time.Duration, pass bo
 	return 0, true
 }
 
-func (p *TCPProxy) onReply(l *link, _ []byte) (delay time.Duration, pass bool) {
+func (p *TCPProxy) onReply(l *link, data []byte) (delay time.Duration, pass bool) {
 	if d := l.drop.Load(); d != nil {
 		// H2 starts its answer before it has done the work, and gives up if cut off.
 		time.Sleep(250 * time.Millisecond)
@@ -176,12 +178,12 @@ func (p *TCPProxy) onReply(l *link, _ []byte) (delay time.Duration, pass bool) {
 	}
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	return p.delay, true
+	return p.delay + p.throttle.reserve(SlowServer, len(data)), true
 }
 
 // forward copies one direction of a link, and cuts the link when that ends.
 // Reading runs ahead of writing, so that delays overlap.
-func (p *TCPProxy) forward(l *link, from, to net.Conn, inspect func(*link, []byte) (time.Duration, bool)) {
+func (p *TCPProxy) forward(l *link, from io.Reader, to io.Writer, inspect func(*link, []byte) (time.Duration, bool)) {
 	defer l.cut()
 	type chunk struct {
 		data []byte

@@ -94,6 +94,7 @@ func open(ctx context.Context, d *dsn.DSN, cfg store.Config, server Server, name
 	if err := t.ensure(ctx, &pool{db: base.db, dialect: t.Dialect}, !cfg.MustExist); err != nil {
 		return nil, errors.Join(err, release())
 	}
+	params.MaxSize = maxSize
 	s := newStore(&pool{db: base.db, dialect: t.Dialect, params: params}, t, timeout, release)
 	s.link = base.newest.Load
 	return s, nil

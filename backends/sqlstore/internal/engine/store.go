@@ -47,6 +47,9 @@ func newStore(p *pool, t *table, timeout time.Duration, release func() error) *S
 	}
 	if t.embedded {
 		writes.Lanes = 1 // There is one write lock.
+	} else {
+		reads.Distance = &batch.Distance{Lanes: p.params.MaxSize / 2}
+		writes.Distance = reads.Distance
 	}
 	s.reads = batch.New(reads)
 	for k := range s.writes {
