@@ -73,10 +73,12 @@ func (o *overload) observe(t roundTrip, waiting int) {
 // standing reports whether the queue is more than a burst that can be served within the
 // timeout. That is never slow for this long, nor so far beyond the server's pace.
 func (o *overload) standing(t roundTrip, waiting int) bool {
-	if o.slowSince.IsZero() || t.sent.Before(o.slowSince) || waiting < o.limit {
-		return false
+	if !o.slowSince.IsZero() && t.ended.Sub(o.slowSince) > o.timeout/2 {
+		return waiting >= o.limit
 	}
-	return t.ended.Sub(o.slowSince) > o.timeout/2 || waiting > t.scaled(max(t.underWay, o.lanes*t.calls), 2*o.timeout)
+	// Around a mere stall, a round trip waits long or takes long, but not both.
+	showsPace := min(t.sent.Sub(t.formed), t.took()) > o.timeout/20
+	return showsPace && o.sizeMatters && waiting > t.scaled(max(t.underWay, o.lanes*t.calls), 2*o.timeout)
 }
 
 // compare finds whether size matters, from round trips that differ in it by half or more.
