@@ -87,8 +87,11 @@ func (o *overload) compare(t roundTrip) {
 	if small.underWay > large.underWay {
 		small, large = large, small
 	}
-	if 2*large.underWay >= 3*small.underWay {
-		o.sample, o.sizeMatters = t, small.underWay > 0 && large.took() > small.took()+small.took()/5
+	switch {
+	case t.took() > 2*o.sample.took():
+		o.sample, o.sizeMatters = t, true // Something has changed, and this is the safe guess.
+	case 2*large.underWay >= 3*small.underWay:
+		o.sample, o.sizeMatters = t, large.took() > small.took()+small.took()/5
 	}
 }
 

@@ -82,10 +82,14 @@ func (q *queue[In, Out]) join(in In, level priority.Level, limit int) (*batch[In
 	return bt, len(bt.calls) - 1
 }
 
+// maxBatch is a part of a round trip, so that one can still be cut to size after its
+// batches have formed.
+const maxBatch = 64
+
 func (q *queue[In, Out]) fits(bt *batch[In, Out], key string, limit int) bool {
 	_, taken := bt.keys[key]
 	// Callers share the batch's deadline, so a latecomer starts a new one.
-	return !taken && len(bt.calls) < limit && bt.bytes < MaxBytes && time.Since(bt.formed) < q.cfg.Timeout/detach.Slack
+	return !taken && len(bt.calls) < min(maxBatch, limit) && bt.bytes < MaxBytes && time.Since(bt.formed) < q.cfg.Timeout/detach.Slack
 }
 
 func (q *queue[In, Out]) newBatch() *batch[In, Out] {
@@ -111,7 +115,9 @@ func (q *queue[In, Out]) popGroup(group []*batch[In, Out], limit int) []*batch[I
 	for level := priority.Level(priority.Levels - 1); level >= 0; level-- {
 		for len(q.levels[level]) > 0 {
 			next := q.levels[level][0]
-			if len(group) > 0 && (calls+len(next.calls) > limit || bytes+next.bytes > MaxBytes || slices.ContainsFunc(group, next.sharesKey)) {
+			// A few calls that matter more should not have a round trip to themselves.
+			full := calls+len(next.calls) > min(limit+limit/4, q.cfg.MaxCalls)
+			if len(group) > 0 && (full || bytes+next.bytes > MaxBytes || slices.ContainsFunc(group, next.sharesKey)) {
 				q.lastSize = calls
 				return group
 			}
