@@ -156,12 +156,12 @@ func TestADamagedListEndsItsSessions(t *testing.T) {
 		for name, use := range map[string]func(exchange){"reads": readOnly, "writes": paint("green")} {
 			s := p.loggedIn("user-1")
 			check(p.raw.Delete(bg, wire.UserListKey("user-1"), 0))
-			for range 10 {
+			for range 60 {
 				pass(time.Minute)
 				p.serve(visit(s.Token()), use)
 			}
 			pass(0)
-			equal(t, "alive after ten minutes of "+name, p.lives(s.ID()), false)
+			equal(t, "alive after an hour of "+name, p.lives(s.ID()), false)
 		}
 	})
 }

@@ -61,9 +61,8 @@ func TestAVisitWaitsForOneCallOrTwo(t *testing.T) {
 			do    func(exchange)
 			calls int
 		}{{"read", readOnly, 1}, {"write", paint("green"), 2}, {"logout", logOut, 2}} {
-			// After each of these pauses a touch is due, then also a look at the user's
-			// list, and then also a write to it.
-			for _, pauses := range [][]time.Duration{{2}, {15}, {20, 20}} {
+			// After the first a touch is due, and after the second also a write to the user's list.
+			for _, pauses := range [][]time.Duration{{2}, {20, 20}} {
 				s := p.loggedIn(newID())
 				check(pages.Put(bg, s, "/", "home", 0))
 				for i, minutes := range pauses {

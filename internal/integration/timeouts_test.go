@@ -49,7 +49,7 @@ func TestTouchesAreThrottled(t *testing.T) {
 			})
 		}
 		equal(t, "cost of an anonymous session", tenMinutes(p, p.saved().Token()), cost{600, 10})
-		equal(t, "cost with one look at the user's list", tenMinutes(p, p.loggedIn("user-1").Token()), cost{601, 10})
+		equal(t, "cost of a user's", tenMinutes(p, p.loggedIn("user-1").Token()), cost{600, 10})
 		equal(t, "cost with a look each minute", tenMinutes(at.evicting(Options{}), p.loggedIn("user-1").Token()), cost{610, 10})
 	})
 }

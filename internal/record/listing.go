@@ -12,7 +12,7 @@ const (
 	lookEvery = millis.Minute
 	// checkEvery is the same where only damage can take the list away, or a copy that
 	// merges two stores.
-	checkEvery = 10 * millis.Minute
+	checkEvery = millis.Hour
 )
 
 func (l Listing) within(age, now int64) bool {
