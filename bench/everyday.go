@@ -14,7 +14,7 @@ import (
 // Sessions of 1 to 4 KiB.
 var everydayShape = shape{keys: 11, size: 93, sizes: 4}
 
-var everydayUsers = 200_000
+const everydayUsers = 200_000
 
 const distance = time.Millisecond
 

@@ -33,7 +33,7 @@ func main() {
 		name string
 		run  func()
 	}{
-		{"zz", zzSuite}, {"everyday", everydaySuite}, {"first", firstSuite}, {"backends", backendsSuite}, {"lone", loneSuite}, {"http", httpSuite}, {"cost", costSuite},
+		{"everyday", everydaySuite}, {"first", firstSuite}, {"backends", backendsSuite}, {"lone", loneSuite}, {"http", httpSuite}, {"cost", costSuite},
 		{"wide", wideSuite}, {"features", featuresSuite}, {"scale", scaleSuite}, {"races", racesSuite},
 	}
 	if *profile != "" {

@@ -104,7 +104,7 @@ func New[In, Out any](cfg Config[In, Out]) *Batcher[In, Out] {
 		cfg:      cfg,
 		limit:    detach.Limit{Duration: cfg.Timeout},
 		timeout:  fmt.Errorf("store: no answer within %v (read_timeout): %w", cfg.Timeout, context.DeadlineExceeded),
-		refusal:  fmt.Errorf("store: overloaded: more calls are waiting than the server can answer within %v (read_timeout), so this one was not sent", cfg.Timeout),
+		refusal:  fmt.Errorf("store: overloaded: more calls are waiting than the server can answer within %v (read_timeout), so this one was not sent: %w", cfg.Timeout, context.DeadlineExceeded),
 		overload: overload{timeout: cfg.Timeout, lanes: cfg.Lanes, maxCalls: cfg.MaxCalls, limit: cfg.MaxCalls},
 	}
 	b.queue.cfg = &b.cfg

@@ -67,7 +67,9 @@ func testOverload(t *testing.T, s *server, dsn string, proxies []*testserver.TCP
 	sending.Wait()
 
 	var held usage
-	sending.Go(func() { offer(logoutsPerSecond, lasts, func(i int) { r.do(0, browsers[readers+i], order{Op: opLogout}) }) })
+	sending.Go(func() {
+		offer(logoutsPerSecond, lasts, func(i int) { r.do(0, browsers[readers+i], order{Op: opLogout}) })
+	})
 	sending.Go(func() { time.Sleep(lasts * 9 / 10); held = r.usage() })
 	overload := offer(times*capacity, lasts, read)
 	offer(capacity/2, 3*time.Second, read)

@@ -62,11 +62,11 @@ func TestAVisitWaitsForOneCallOrTwo(t *testing.T) {
 			calls int
 		}{{"read", readOnly, 1}, {"write", paint("green"), 2}, {"logout", logOut, 2}} {
 			// After the first a touch is due, and after the second also a write to the user's list.
-			for _, pauses := range [][]time.Duration{{2}, {20, 20}} {
+			for _, pauses := range [][]time.Duration{{2 * time.Minute}, {20 * time.Minute, 20 * time.Minute}} {
 				s := p.loggedIn(newID())
 				check(pages.Put(bg, s, "/", "home", 0))
-				for i, minutes := range pauses {
-					p.age(s, minutes*time.Minute)
+				for i, pause := range pauses {
+					p.age(s, pause)
 					if i < len(pauses)-1 {
 						p.serve(visit(s.Token()), readOnly)
 						p.settle()
