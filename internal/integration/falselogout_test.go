@@ -92,21 +92,23 @@ func TestOutageDuringADoubleClick(t *testing.T) {
 		eachGap(func(n int) bool {
 			user, old := newID(), a.saved().Token()
 			var first, second answer
-			calls := 0
+			var calls atomic.Int64
 			a.around(func(_ call, do func() error) error {
-				if calls++; calls <= n {
+				nth := int(calls.Add(1))
+				if nth <= n {
 					return do()
 				}
-				if calls == n+1 {
+				if nth == n+1 {
 					second = b.serve(visit(old), logIn(user))
 				}
 				return errOutage
 			})
 			first = a.serve(visit(old), func(x exchange) { _ = x.s.Login(x.ctx, user) })
+			a.settle()
 			a.around(nil)
 			a.reports.take()
 			equal(t, fmt.Sprint("with a failure at call ", n), b.sees(kept(old, second, first))+" "+b.sees(kept(old, first, second)), user+"/red "+user+"/red")
-			return calls > n
+			return int(calls.Load()) > n
 		})
 	})
 }
