@@ -22,7 +22,7 @@ import (
 
 const (
 	defaultPort     = 11211
-	defaultPoolSize = 5
+	defaultPoolSize = 16
 )
 
 func init() {

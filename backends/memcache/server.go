@@ -36,7 +36,7 @@ type hit struct {
 
 func newServer(p *pool, release func() error, set settings) *server {
 	s := &server{settings: set, pool: p, release: release}
-	// Half the connections may read and half write. By default one is left for listing.
+	// Half the connections may read and half write.
 	distance := &batch.Distance{Lanes: cap(p.slots) / 2}
 	lanes := min(2, distance.Lanes)
 	s.reads = batch.New(batch.Config[string, hit]{Run: s.read, Timeout: set.timeout, Lanes: lanes, Distance: distance, Stops: batch.OnCancel})

@@ -87,14 +87,14 @@ func (q *queue[T]) expected(part Part) ([]byte, bool) {
 	return nil, false
 }
 
-// lockQueue returns the queue of a key with its lock held, and starts it if need be.
-func (t *Table[T]) lockQueue(key string) *queue[T] {
+// lockQueue returns the queue of a key with its lock held, and starts it from base if need be.
+func (t *Table[T]) lockQueue(key string, base Row[T]) *queue[T] {
 	for {
 		fresh := new(queue[T])
 		fresh.mu.Lock()
 		found, running := t.queues.LoadOrStore(key, fresh)
 		if !running {
-			go t.serve(key, fresh)
+			go t.serve(key, fresh, base)
 			return fresh
 		}
 		q := found.(*queue[T])
@@ -106,9 +106,9 @@ func (t *Table[T]) lockQueue(key string) *queue[T] {
 	}
 }
 
-func (t *Table[T]) enqueue(ctx context.Context, key string, e Edit[T]) outcome[T] {
+func (t *Table[T]) enqueue(ctx context.Context, key string, base Row[T], e Edit[T]) outcome[T] {
 	w := &waiter[T]{Edit: e, ctx: ctx, done: make(chan struct{})}
-	q := t.lockQueue(key)
+	q := t.lockQueue(key, base)
 	if s := e.Swap; s != nil {
 		if v, ok := q.expected(s.Part); ok && ((v == nil) != (s.From == nil) || !bytes.Equal(v, s.From)) {
 			q.mu.Unlock()
@@ -134,8 +134,7 @@ func (t *Table[T]) enqueue(ctx context.Context, key string, e Edit[T]) outcome[T
 }
 
 // serve writes for the queue until it is empty.
-func (t *Table[T]) serve(key string, q *queue[T]) {
-	var row Row[T]
+func (t *Table[T]) serve(key string, q *queue[T], row Row[T]) {
 	var failures, streak int
 	for {
 		ctx, edits := q.next(func() { t.queues.Delete(key) })

@@ -133,10 +133,11 @@ func (t *Table[T]) Update(ctx context.Context, key string, base Row[T], e Edit[T
 	err := errRaced
 	if !e.Contended && !t.Contended(key) {
 		_, err = t.attempt(ctx, key, base, []Edit[T]{e}, out[:])
+		base = Row[T]{}
 	}
 	switch {
 	case errors.Is(err, errRaced):
-		out[0] = t.enqueue(ctx, key, e)
+		out[0] = t.enqueue(ctx, key, base, e)
 	case err != nil:
 		return Row[T]{}, err
 	}

@@ -7,6 +7,7 @@ import (
 	"context"
 	"errors"
 	"slices"
+	"sync"
 
 	"golang.org/x/sync/singleflight"
 
@@ -27,6 +28,7 @@ type Index struct {
 	tag      realmTag
 	limit    int
 	end      session.EndFunc
+	adding   sync.Map           // the users for whom Add is running
 	trims    singleflight.Group // by user
 }
 
@@ -43,7 +45,9 @@ func (x *Index) read(ctx context.Context, user string) (listRow, error) {
 }
 
 func (x *Index) update(ctx context.Context, user string, base listRow, apply func(l *list, now int64) error) (listRow, error) {
-	return x.lists.Update(ctx, wire.UserListKey(user), base, table.Edit[list]{Apply: apply})
+	// A long list costs too much to write for each writer to try its luck alone.
+	long := len(base.Value) > table.Parallelism
+	return x.lists.Update(ctx, wire.UserListKey(user), base, table.Edit[list]{Apply: apply, Contended: long})
 }
 
 // Verify returns the proof that r needs, and extends its entry if that is running out.

@@ -20,17 +20,21 @@ import (
 func (x *Index) Add(ctx context.Context, user, id string, until int64) (confirm func(context.Context, *record.Record) error, err error) {
 	var before, row listRow
 	// Parallel logins share their reads and writes, and leave the limit to trim.
-	if !x.lists.Contended(wire.UserListKey(user)) {
+	_, parallel := x.adding.LoadOrStore(user, nil)
+	if !parallel {
+		defer x.adding.Delete(user)
+	}
+	if parallel = parallel || x.lists.Contended(wire.UserListKey(user)); !parallel {
 		if before, err = x.read(ctx, user); err != nil {
 			return nil, err
 		}
 	}
 	joining := idOf(id)
 	add := func() (err error) {
-		row, err = x.update(ctx, user, before, func(l *list, now int64) error {
+		row, err = x.lists.Update(ctx, wire.UserListKey(user), before, table.Edit[list]{Contended: parallel, Apply: func(l *list, now int64) error {
 			*l = l.withLast(joining, x.tag, until, now)
 			return nil
-		})
+		}})
 		return err
 	}
 	var v review
