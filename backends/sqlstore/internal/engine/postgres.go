@@ -11,7 +11,8 @@ import (
 var Postgres = &Dialect{
 	name: "postgres", quote: `"`, marker: "$",
 	// The free space lets a row's next version stay on its page, and a write
-	// that moves neither time then touches no index.
+	// that moves neither time then touches no index. A session stays in its row
+	// while it fits a page, and is never compressed, which would double a write's cost.
 	ddl: []string{`CREATE TABLE {table} (
   id         bytea    PRIMARY KEY,
   namespace  bytea    NOT NULL,
@@ -20,7 +21,8 @@ var Postgres = &Dialect{
   expires_at bigint,
   due_at     bigint,
   data       bytea    NOT NULL
-) WITH (fillfactor = 70)`,
+) WITH (fillfactor = 70, toast_tuple_target = 8160)`,
+		`ALTER TABLE {table} ALTER COLUMN data SET STORAGE EXTERNAL`,
 		`CREATE INDEX "{name}_expires" ON {table} (namespace, expires_at, id) WHERE expires_at IS NOT NULL`,
 		`CREATE INDEX "{name}_due" ON {table} (namespace, due_at, id) WHERE due_at IS NOT NULL`,
 	},
