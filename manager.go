@@ -129,8 +129,9 @@ func (m *Manager) ender(unlist func(ctx context.Context, user, id string) error)
 }
 
 // Close stops the cleaner, ends the contexts of [Session.Watch], and finishes the writes
-// that requests have left to the background. Sessions stay in the store. It may be
-// called twice.
+// that requests have left to the background. If the store takes none for two seconds, it
+// drops the rest and tells OnError. Sessions stay in the store. It may be called twice,
+// but not from a hook or a listener, which it waits for.
 func (m *Manager) Close() error { return m.close() }
 
 // String names the Manager by its cookie, and shows no secret.

@@ -12,6 +12,8 @@ const (
 	maxWorkers = 256
 	maxTasks   = 8192
 	maxBytes   = 32 << 20
+	// patience is how long Close goes on while no task gets done.
+	patience = 2 * time.Second
 )
 
 // Work is what a task does. If it returns a pause, it is done again after that.
@@ -26,7 +28,10 @@ type Queue struct {
 	bytes   int
 	workers int
 	idle    sync.Cond // there are no workers
-	closed  bool
+
+	closed   bool
+	lastDone time.Time // since it was closed
+	dropped  int
 }
 
 // Task is work that a Queue has taken on.
@@ -92,16 +97,12 @@ func (t *Task) ifWaiting(f func()) {
 	}
 }
 
-// Flush starts every task, and waits until none is running. All go at once, so that a
-// store that is down costs one timeout and not many.
+// Flush starts every task, and waits until none is running.
 func (q *Queue) Flush() {
 	q.mu.Lock()
 	defer q.mu.Unlock()
 	for _, t := range q.waiting {
 		q.start(t)
-	}
-	for range q.due {
-		q.addWorker()
 	}
 	if q.idle.L == nil {
 		q.idle.L = &q.mu
@@ -111,12 +112,16 @@ func (q *Queue) Flush() {
 	}
 }
 
-// Close gives every task one last try, and waits for them.
-func (q *Queue) Close() {
+// Close does every task, for as long as some are getting done, and returns how many it
+// had to drop.
+func (q *Queue) Close() (dropped int) {
 	q.mu.Lock()
-	q.closed = true
+	q.closed, q.lastDone = true, time.Now()
 	q.mu.Unlock()
 	q.Flush()
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	return q.dropped
 }
 
 // The rest is called under the lock, but for work.
@@ -142,13 +147,9 @@ func (q *Queue) start(t *Task) {
 	q.stopWaiting(t)
 	q.due = append(q.due, t)
 	if q.workers < maxWorkers {
-		q.addWorker()
+		q.workers++
+		go q.work()
 	}
-}
-
-func (q *Queue) addWorker() {
-	q.workers++
-	go q.work()
 }
 
 func (q *Queue) work() {
@@ -157,17 +158,37 @@ func (q *Queue) work() {
 	for len(q.due) > 0 {
 		t := q.due[0]
 		q.due[0], q.due = nil, q.due[1:]
-		q.mu.Unlock()
-		pause := t.work()
-		q.mu.Lock()
-		if pause == 0 || q.closed || q.waiting[t.key] != nil {
+		if q.closed && time.Since(q.lastDone) > patience {
+			q.dropped++
 			q.forget(t)
 		} else {
-			// A new Task, since some who added the old one may have yet to release it.
-			q.wait(&Task{queue: q, key: t.key, work: t.work, bytes: t.bytes}, pause)
+			q.run(t)
 		}
 	}
 	if q.workers--; q.workers == 0 {
 		q.idle.Broadcast()
+	}
+}
+
+// run does a task that is due, without the lock.
+func (q *Queue) run(t *Task) {
+	closed := q.closed
+	q.mu.Unlock()
+	pause := t.work()
+	if closed {
+		time.Sleep(min(pause, patience/10))
+	}
+	q.mu.Lock()
+	switch {
+	case pause == 0 || q.waiting[t.key] != nil:
+		q.forget(t)
+		if q.closed {
+			q.lastDone = time.Now()
+		}
+	case q.closed:
+		q.due = append(q.due, t)
+	default:
+		// A new Task, since some who added the old one may have yet to release it.
+		q.wait(&Task{queue: q, key: t.key, work: t.work, bytes: t.bytes}, pause)
 	}
 }

@@ -40,17 +40,28 @@ func TestWorkWaitsForAllWhoAddedIt(t *testing.T) {
 	})
 }
 
-func TestCloseGivesFailingWorkOneLastTry(t *testing.T) {
+func TestCloseGoesOnWhileTasksGetDone(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		var q Queue
-		var tries counter
-		q.Add("k", 0, time.Second, func() time.Duration { tries.Add(1); return time.Minute }).Release()
-		time.Sleep(time.Minute)
-		tries.expect(t, "after one pause", 2)
-		q.Close()
+		var done, failures counter
+		start := time.Now()
+		for i := range 10 {
+			q.Add(strconv.Itoa(i), 0, time.Hour, func() time.Duration {
+				if time.Since(start) < time.Duration(i)*time.Second {
+					return time.Minute
+				}
+				return done.once()
+			})
+		}
+		q.Add("hopeless", 0, time.Hour, func() time.Duration { failures.Add(1); return time.Minute })
+		if dropped := q.Close(); dropped != 1 || time.Since(start) > 10*time.Second+patience {
+			t.Errorf("Close dropped %d, after %v", dropped, time.Since(start))
+		}
+		done.expect(t, "after Close", 10)
+		tried := failures.Load()
 		time.Sleep(time.Hour)
-		tries.expect(t, "after Close", 3)
-		if q.Add("k", 0, 0, tries.once) != nil {
+		failures.expect(t, "an hour after Close", tried)
+		if q.Add("k", 0, 0, done.once) != nil {
 			t.Error("a closed queue took work")
 		}
 	})

@@ -86,7 +86,7 @@ type Batcher[In, Out any] struct {
 	overload overload
 	busy     int             // lanes in use
 	leaving  int             // those that are about to take a batch
-	sent     int             // calls in those
+	sent     int             // calls in the lanes in use
 	spare    []Call[In, Out] // room for a lone call
 	closed   bool
 }
@@ -210,7 +210,7 @@ func (b *Batcher[In, Out]) work() {
 		b.mu.Lock()
 		b.leaving--
 		b.shed()
-		if b.queue.calls == 0 || b.busy > b.lanes(b.queue.hurried()) {
+		if b.queue.calls == 0 || b.busy > b.lanes(b.queue.awaited()) {
 			b.closeLane()
 			b.mu.Unlock()
 			return
@@ -251,8 +251,8 @@ func (b *Batcher[In, Out]) send(group []*batch[In, Out]) (roundTrip, error) {
 	// The application's code runs in its own client's hooks, and in TLS callbacks.
 	err := panics.Catch(func() error { return b.cfg.Run(ctx, calls) })
 	t.timedOut = err != nil && ended(ctx) != nil
-	for _, bt := range group {
-		if len(group) > 1 {
+	if len(group) > 1 {
+		for _, bt := range group {
 			calls = calls[copy(bt.calls, calls):]
 		}
 	}
@@ -261,12 +261,12 @@ func (b *Batcher[In, Out]) send(group []*batch[In, Out]) (roundTrip, error) {
 
 // The rest, but for Close, is called under the lock.
 
-// lanes returns how many lanes are open. hurried says that someone waits for the next batch.
-func (b *Batcher[In, Out]) lanes(hurried bool) int {
+// lanes returns how many lanes are open. awaited says that someone waits for the next batch.
+func (b *Batcher[In, Out]) lanes(awaited bool) int {
 	switch c := &b.cfg; {
 	case b.overload.refusing():
 		return c.Lanes
-	case hurried && c.Distance.far() && b.sent < b.overload.limit:
+	case awaited && c.Distance.far() && b.sent < b.overload.limit:
 		// These cut the waiting, and must not add much to what can pile up at the server.
 		return max(c.Lanes, c.Distance.Lanes)
 	case c.Crowd > 0 && b.queue.lastSize >= c.Crowd && !b.queue.overflows():
@@ -277,7 +277,7 @@ func (b *Batcher[In, Out]) lanes(hurried bool) int {
 
 // openLane starts a lane for the calls that are waiting, unless one is about to take them.
 func (b *Batcher[In, Out]) openLane() {
-	if b.queue.calls > 0 && b.leaving == 0 && b.busy < b.lanes(b.queue.hurried()) {
+	if b.queue.calls > 0 && b.leaving == 0 && b.busy < b.lanes(b.queue.awaited()) {
 		b.busy++
 		b.leaving++
 		b.running.Add(1)

@@ -47,8 +47,8 @@ type queue[In, Out any] struct {
 	lastSize int // calls in the last round trip
 }
 
-// hurried reports whether anyone is waiting for a call in the queue.
-func (q *queue[In, Out]) hurried() bool {
+// awaited reports whether anyone is waiting for a call in the queue.
+func (q *queue[In, Out]) awaited() bool {
 	return slices.ContainsFunc(q.levels[priority.Background+1:], func(l []*batch[In, Out]) bool { return len(l) > 0 })
 }
 

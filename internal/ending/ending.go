@@ -34,7 +34,7 @@ func (x Ender) End(ctx context.Context, id string, base session.Row, e record.En
 			return r.End(x.Policy, e, now)
 		}})
 		if err == nil {
-			x.tidy(ctx, id, &row.Value, e.Hurried)
+			x.tidy(ctx, id, &row.Value, e.TidyLater)
 		}
 		if !errors.Is(err, record.ErrEnded) || errors.Is(err, record.ErrReplaced) {
 			return err
@@ -49,13 +49,14 @@ func (x Ender) End(ctx context.Context, id string, base session.Row, e record.En
 
 // tidy removes what an ended session leaves behind. A failure is only reported: the
 // session is over, and the rest expires.
-func (x Ender) tidy(ctx context.Context, id string, r *record.Record, hurried bool) {
+func (x Ender) tidy(ctx context.Context, id string, r *record.Record, later bool) {
 	listed, cached := r.SignedIn() && x.Unlist != nil, r.CacheEpoch != 0
 	if !listed && !cached {
 		return
 	}
 	id, user := strings.Clone(id), string(r.User) // The id may be part of a request's header.
-	job := table.Job{Key: "tidy " + id, Do: func(ctx context.Context) (err error) {
+	// Until it is unlisted, the session may count against its user's limit.
+	job := table.Job{Key: "tidy " + id, By: clock.Now(), Do: func(ctx context.Context) (err error) {
 		if listed {
 			err = x.Unlist(ctx, user, id)
 		}
@@ -64,7 +65,7 @@ func (x Ender) tidy(ctx context.Context, id string, r *record.Record, hurried bo
 		}
 		return err
 	}}
-	x.Sessions.Run(ctx, job, hurried)
+	x.Sessions.Run(ctx, job, later)
 }
 
 // confirmEnded waits until whichever write ended a session is safe from a failover.

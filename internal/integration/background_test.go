@@ -1,6 +1,9 @@
 package integration_test
 
 import (
+	"fmt"
+	"io"
+	"net/http"
 	"runtime"
 	"strings"
 	"sync/atomic"
@@ -86,7 +89,7 @@ func TestOwedWritesOutlastAnOutage(t *testing.T) {
 	})
 }
 
-func TestCloseFinishesWhatIsOwedInOneTimeout(t *testing.T) {
+func TestCloseGivesUpOnAStalledStore(t *testing.T) {
 	timed(t, func(t *testing.T, at site) {
 		p := at.start(Options{})
 		tokens := make([]string, 1000)
@@ -101,7 +104,7 @@ func TestCloseFinishesWhatIsOwedInOneTimeout(t *testing.T) {
 		start := time.Now()
 		check(p.Close())
 		atMost(t, "seconds", int(time.Since(start).Seconds()), 6)
-		equal(t, "reports", len(p.reports.take()), len(tokens))
+		equal(t, "it says what it dropped", strings.Contains(fmt.Sprint(p.reports.take()), "1000 that were owed are dropped"), true)
 	})
 }
 
@@ -163,5 +166,61 @@ func TestADamagedListEndsItsSessions(t *testing.T) {
 			pass(0)
 			equal(t, "alive after an hour of "+name, p.lives(s.ID()), false)
 		}
+	})
+}
+
+func TestATouchIsStoredInTheLastMomentsAfterAnOutage(t *testing.T) {
+	timed(t, func(t *testing.T, at site) {
+		for _, outage := range []time.Duration{65 * time.Second, 118 * time.Second} {
+			p := at.start(Options{})
+			s := p.loggedIn("user-1")
+			pass(28*time.Minute + 58*time.Second)
+			p.serve(visit(s.Token()), func(exchange) { p.around(refuseAll) })
+			pass(outage)
+			p.around(nil)
+			pass(2 * time.Minute)
+			equal(t, fmt.Sprint("alive after an outage of ", outage), p.lives(s.ID()), true)
+			p.reports.take()
+		}
+	})
+}
+
+func TestALoginThatFailsAcrossARevocationCanBeRevoked(t *testing.T) {
+	timed(t, func(t *testing.T, at site) {
+		p, q := at.pair(Options{})
+		var bound atomic.Bool
+		p.around(func(c call, do func() error) error {
+			switch listing := c.key == wire.UserListKey("user-1"); {
+			case c.op == "Create" && !listing:
+				must(q.RevokeUser(bg, "user-1"))
+				bound.Store(true)
+			case bound.Load() && listing:
+				return errOutage
+			}
+			return do()
+		})
+		token := p.serve(visit(), func(x exchange) { _ = x.s.Login(x.ctx, "user-1") }).token()
+		p.around(nil)
+		p.reports.take()
+		equal(t, "revoked", must(q.RevokeUser(bg, "user-1")), 1)
+		equal(t, "it opens", p.opens(token), false)
+	})
+}
+
+func TestABodyThatComesLateIsUse(t *testing.T) {
+	timed(t, func(t *testing.T, at site) {
+		p := at.start(Options{})
+		s := p.loggedIn("user-1")
+		pass(58 * time.Second)
+		body, sender := io.Pipe()
+		time.AfterFunc(58*time.Second, func() {
+			must(sender.Write([]byte("x")))
+			check(sender.Close())
+		})
+		r := visit(s.Token())
+		r.Method, r.Body = http.MethodPost, body
+		p.serve(r, func(x exchange) { must(io.ReadAll(x.r.Body)) })
+		pass(30 * time.Minute)
+		equal(t, "alive", p.lives(s.ID()), true)
 	})
 }

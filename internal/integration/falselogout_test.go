@@ -446,3 +446,20 @@ func TestLogoutEndsEverySessionThatItsCookiesOpen(t *testing.T) {
 		}
 	})
 }
+
+func TestASlowLoginSendsNoTokenThatALaterOneHasBarred(t *testing.T) {
+	timed(t, func(t *testing.T, at site) {
+		p := at.start(Options{})
+		old := p.saved().Token()
+		var newest string
+		slow := p.serve(visit(old), func(x exchange) {
+			logIn("user-1")(x)
+			pass(200 * ms)
+			second := p.serve(visit(old), logIn("user-1")).token()
+			pass(300 * ms)
+			newest = p.serve(visit(second), logIn("user-1")).token()
+		})
+		pass(10 * time.Second)
+		equal(t, "the browser", p.sees(kept(newest, slow)), "user-1/red")
+	})
+}

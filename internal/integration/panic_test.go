@@ -79,7 +79,14 @@ func TestPanicInTheApplicationsCodeReachesTheCaller(t *testing.T) {
 					o.Prefetch = prefetch
 					p, other := at.start(o), at.start(new(fuse).inEveryHook())
 					hear(p)
-					p.around(func(_ call, do func() error) error { f.reach(); return do() })
+					over := make(chan struct{})
+					p.around(func(c call, do func() error) error {
+						if inBackground(c) {
+							<-over // Nobody waits for it, so its panic would go to OnError.
+						}
+						f.reach()
+						return do()
+					})
 					token := other.loggedIn("user-1").Token()
 
 					f.left.Store(int64(n) + 1)
@@ -87,6 +94,7 @@ func TestPanicInTheApplicationsCodeReachesTheCaller(t *testing.T) {
 					if reached = f.left.Swap(0) <= 0; reached != (got == "boom") {
 						t.Errorf("%s, with a panic at step %d: the caller got %v", name, n, got)
 					}
+					close(over)
 					if reports := errors.Join(p.reports.take()...); reports != nil {
 						equal(t, "only a prefetch's is reported too", prefetch && strings.Contains(reports.Error(), "boom"), true)
 					}

@@ -33,9 +33,9 @@ type Ending struct {
 	// ForLogin says that the client is logging in as another user. The record then
 	// stays for a while, to bar its tokens as any login does.
 	ForLogin bool
-	// Hurried says that a request is waiting, so what the session leaves behind is
+	// TidyLater says that a request is waiting, so what the session leaves behind is
 	// removed in the background.
-	Hurried bool
+	TidyLater bool
 }
 
 // Why End leaves a live session alone.

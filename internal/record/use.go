@@ -39,9 +39,9 @@ type Use struct {
 	Passive bool // it does not extend the idle timeout
 	Client  Client
 	Listing Listing // its last look at the user's list
-	// Hurried says that a request is waiting, so the use is put off where it can wait
-	// and would take a write to the user's list first.
-	Hurried bool
+	// WithSave says that it rides on a write that a request waits for, so it is put
+	// off where it can wait and would take a write to the user's list first.
+	WithSave bool
 }
 
 // TouchDue reports whether a use of the session now is worth a write.
@@ -74,7 +74,7 @@ func (r *Record) Touch(p *Policy, u Use, now int64) bool {
 	if !u.Passive {
 		seen, canWait := r.Seen, r.TouchCanWait(now)
 		r.Seen = max(seen, u.At)
-		if u.Hurried && canWait && r.SignedIn() && !r.Listing.outlasts(r) {
+		if u.WithSave && canWait && r.SignedIn() && !r.Listing.outlasts(r) {
 			r.Seen = seen
 		}
 		r.noteClient(u.Client)

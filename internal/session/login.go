@@ -97,7 +97,7 @@ func (h *Handle) loginAsAnother(ctx context.Context, user string) error {
 	}
 	h.dropChanges()
 	h.unfinished = func(ctx context.Context) error {
-		return h.svc.End(ctx, oldID, oldRow, record.Ending{Reason: record.Logout, Holder: &holder, ForLogin: true, Hurried: h.req != nil})
+		return h.svc.End(ctx, oldID, oldRow, record.Ending{Reason: record.Logout, Holder: &holder, ForLogin: true, TidyLater: h.req != nil})
 	}
 	bound := h.row.Value
 	return table.Together(func() error { return h.finishLastLogin(ctx) }, func() error { return confirm(ctx, &bound) })

@@ -33,7 +33,7 @@ func (h *Handle) endOwn(ctx context.Context) error {
 	if h.id == "" {
 		return h.state.err()
 	}
-	_, err := record.DidEnd(h.svc.End(ctx, h.id, h.row, record.Ending{Reason: record.Logout, Holder: new(h.holder()), Hurried: h.req != nil}))
+	_, err := record.DidEnd(h.svc.End(ctx, h.id, h.row, record.Ending{Reason: record.Logout, Holder: new(h.holder()), TidyLater: h.req != nil}))
 	if errors.Is(err, store.ErrCorrupt) {
 		return h.svc.Sessions.Remove(ctx, h.id, 0)
 	}
@@ -56,7 +56,7 @@ func (h *Handle) endPresented(ctx context.Context) error {
 
 // Invalidate ends the session that a token opened at the time when it arrived, and
 // reports whether there was one.
-func (s *Service) Invalidate(ctx context.Context, token record.Token, arrived int64, hurried bool) (bool, error) {
-	e := record.Ending{Reason: record.Logout, Token: new(s.Policy.Realm.Hash(token)), Arrived: arrived, Hurried: hurried}
+func (s *Service) Invalidate(ctx context.Context, token record.Token, arrived int64, inRequest bool) (bool, error) {
+	e := record.Ending{Reason: record.Logout, Token: new(s.Policy.Realm.Hash(token)), Arrived: arrived, TidyLater: inRequest}
 	return record.DidEnd(s.End(ctx, token.ID(), Row{}, e))
 }

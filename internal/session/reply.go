@@ -46,6 +46,11 @@ func (h *Handle) tokenReply() Reply {
 	return Reply{Send: true, Token: string(h.auth.token), MaxAge: h.row.Value.CookieAge(clock.NowMillis()), Urgent: h.owes == owesLogin}
 }
 
+// quickLogin is how long, in milliseconds, a login's token may wait for its response and
+// still leave without a look at the store. Only a client that has been sent some other
+// token of this session can replace it, which takes longer.
+const quickLogin = 100
+
 // reply returns what a response that is about to leave should say. Another request
 // may have replaced the token meanwhile, and sending it would then overwrite the
 // good one, so the store is asked first.
@@ -54,7 +59,7 @@ func (h *Handle) reply(ctx context.Context) (Reply, error) {
 		return h.owedReply(), nil
 	}
 	missed := h.row.Value.MissedRotation(h.auth.hash, h.auth.arrived)
-	if h.owes == owesNothing && !missed || h.owes == owesNew || h.owes == owesLogin && clock.NowMillis()-h.readAt < freshFor {
+	if h.owes == owesNothing && !missed || h.owes == owesNew || h.owes == owesLogin && clock.NowMillis()-h.readAt < quickLogin {
 		return h.owedReply(), nil
 	}
 

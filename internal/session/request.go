@@ -132,7 +132,11 @@ func (q *Request) KeepAlive(ctx context.Context) {
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	now, r := clock.NowMillis(), &h.row.Value
-	if h.state != live || now-max(r.Seen, h.auth.arrived) < r.Slack() || now < q.nextTouch {
+	lastUse := r.Seen
+	if h.owed != nil {
+		lastUse = max(lastUse, h.owed.use.At)
+	}
+	if h.state != live || now-lastUse < r.Slack() || now < q.nextTouch {
 		return
 	}
 	q.nextTouch = now + r.Slack() // An outage must not hold up every read of the body.

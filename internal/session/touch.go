@@ -38,7 +38,7 @@ func (h *Handle) use(now int64) record.Use {
 func (h *Handle) touch(ctx context.Context, u record.Use) (err error) {
 	// The edit would find this out too, at the cost of a read.
 	p, now, r := h.svc.Policy, clock.NowMillis(), h.row.Value
-	if u.Hurried = false; r.Alive(now) {
+	if u.WithSave = false; r.Alive(now) {
 		if r.Touch(p, u, now); r.NeedsListing(p, now) {
 			u.Listing, err = h.verify(ctx, new(r))
 		}
@@ -70,7 +70,7 @@ func (h *Handle) touchLater(u record.Use) bool {
 	later := &Handle{svc: h.svc, id: key[:len(h.id)], row: h.row, state: live, passive: h.passive, proof: h.proof, auth: h.auth}
 	later.auth.token = ""
 	r := &h.row.Value
-	task := h.svc.Sessions.Later(millis.Duration(min(r.Slack(), millis.Second)), table.Job{Key: key, Bytes: len(r.Values), Do: func(ctx context.Context) error {
+	task := h.svc.Sessions.Later(millis.Duration(min(r.Slack(), millis.Second)), table.Job{Key: key, Bytes: len(r.Values), By: clock.Time(r.Deadline()), Do: func(ctx context.Context) error {
 		if err := later.touch(ctx, u); !errors.Is(err, record.ErrEnded) {
 			return err
 		}

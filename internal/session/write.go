@@ -113,9 +113,9 @@ func (h *Handle) update(ctx context.Context, e Edit, use record.Use) error {
 		if err != nil && !errors.Is(err, table.ErrUnchanged) {
 			return err
 		}
-		use.Hurried = err == nil
+		use.WithSave = err == nil
 		touched := r.Touch(p, use, now)
-		if r.MayBeUnlisted(p, now) || !use.Hurried && r.NeedsListing(p, now) {
+		if r.MayBeUnlisted(p, now) || !use.WithSave && r.NeedsListing(p, now) {
 			unlisted = new(*r)
 			return errUnlisted
 		}
@@ -136,7 +136,7 @@ func (h *Handle) update(ctx context.Context, e Edit, use record.Use) error {
 		h.svc.Sessions.Report(ctx, h.svc.Users.NoteDeadline(ctx, h.id, new(h.row.Value)))
 	}
 	h.dropTouch()
-	if use.Hurried && h.row.Value.TouchDue(p, h.passive, use.At) && !h.touchLater(use) {
+	if use.WithSave && h.row.Value.TouchDue(p, h.passive, use.At) && !h.touchLater(use) {
 		h.reportUnlessEnded(ctx, h.touch(ctx, use))
 	}
 	return nil

@@ -40,7 +40,9 @@ func NewDB(st store.Store, transforms Transforms, callLimit time.Duration, repor
 // Close finishes the jobs that are owed, and makes later calls fail with
 // store.ErrClosed. It leaves the store open.
 func (db *DB) Close() {
-	db.jobs.Close()
+	if n := db.jobs.Close(); n > 0 {
+		db.Report(context.Background(), fmt.Errorf("sojourn: close: the store took no writes, so %d that were owed are dropped, and those sessions may time out early", n))
+	}
 	db.closed.Store(true)
 }
 

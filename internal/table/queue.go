@@ -2,6 +2,7 @@ package table
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -12,6 +13,7 @@ import (
 
 	"github.com/sojourn/sojourn/internal/detach"
 	"github.com/sojourn/sojourn/internal/panics"
+	"github.com/sojourn/sojourn/internal/priority"
 )
 
 // queue gathers this process's writers of one contended record, so that they
@@ -24,10 +26,11 @@ type queue[T any] struct {
 
 type waiter[T any] struct {
 	Edit[T]
-	ctx  context.Context
-	done chan struct{}
-	out  outcome[T]
-	left bool // its caller has given up, so Apply must not run
+	ctx   context.Context
+	level priority.Level
+	done  chan struct{}
+	out   outcome[T]
+	left  bool // its caller has given up, so Apply must not run
 }
 
 const (
@@ -107,7 +110,7 @@ func (t *Table[T]) lockQueue(key string, base Row[T]) *queue[T] {
 }
 
 func (t *Table[T]) enqueue(ctx context.Context, key string, base Row[T], e Edit[T]) outcome[T] {
-	w := &waiter[T]{Edit: e, ctx: ctx, done: make(chan struct{})}
+	w := &waiter[T]{Edit: e, ctx: ctx, level: priority.Of(ctx), done: make(chan struct{})}
 	q := t.lockQueue(key, base)
 	if s := e.Swap; s != nil {
 		if v, ok := q.expected(s.Part); ok && ((v == nil) != (s.From == nil) || !bytes.Equal(v, s.From)) {
@@ -163,7 +166,7 @@ func (t *Table[T]) serve(key string, q *queue[T], row Row[T]) {
 			failures, streak = failures+1, 0
 			continue
 		}
-		q.finish(out, err)
+		q.finish(out, priority.Of(ctx), err)
 		row, failures, streak = next, 0, streak+1
 		if streak%maxStreak == 0 {
 			time.Sleep(3 * took)
@@ -192,16 +195,17 @@ func (q *queue[T]) next(retire func()) (ctx context.Context, edits []Edit[T]) {
 			return w.Apply(v, now)
 		}}
 	}
-	return q.waiters[0].ctx, edits
+	// No writer is refused for having shared a write with one that matters less.
+	return slices.MaxFunc(q.waiters, func(a, b *waiter[T]) int { return cmp.Compare(a.level, b.level) }).ctx, edits
 }
 
-// finish answers the first len(out) waiters.
-func (q *queue[T]) finish(out []outcome[T], err error) {
+// finish answers the first len(out) waiters, whose write had a level.
+func (q *queue[T]) finish(out []outcome[T], level priority.Level, err error) {
 	q.mu.Lock()
 	defer q.mu.Unlock()
 	n := len(out)
-	if errors.Is(err, context.DeadlineExceeded) {
-		n = len(q.waiters) // The rest would wait out a second timeout.
+	for n < len(q.waiters) && q.waiters[n].level <= level && errors.Is(err, context.DeadlineExceeded) {
+		n++ // It would wait out a second timeout.
 	}
 	failed := map[Part]bool{}
 	for i, w := range q.waiters[:n] {

@@ -50,11 +50,11 @@ func (x *Index) review(ctx context.Context, user string, l list, joining session
 		return v, nil
 	}
 	// The entry of a session that has logged out stays for a moment. So a list is read whole
-	// if that takes one round trip, and otherwise where it is in doubt, or may be cut.
+	// if that takes one round trip, and otherwise where a session may have ended, or may have to.
 	var toRead list
 	for _, e := range l {
-		doubtful := millis.Passed(e.aliveUntil, now) || e.realm == 0
-		if x.tag.covers(e) && e.id != joining && (x.limit <= table.Parallelism || len(toRead) < excess || doubtful) {
+		mayHaveEnded := millis.Passed(e.aliveUntil, now) || e.realm == 0
+		if x.tag.covers(e) && e.id != joining && (x.limit <= table.Parallelism || len(toRead) < excess || mayHaveEnded) {
 			toRead = append(toRead, e)
 		}
 	}
@@ -69,11 +69,10 @@ func (x *Index) review(ctx context.Context, user string, l list, joining session
 	}
 	v.findings = make(map[entry]finding, len(toRead))
 	for i, e := range toRead {
-		// An entry may be of a login under way. Dropped, that would come back in another
-		// place, and parallel logins would disagree on which is the oldest.
-		underWay := millis.Passed(e.aliveUntil, now) && !millis.Passed(e.aliveUntil, now-2*millis.Minute)
+		// Dropped, a login's entry would come back in another place, and parallel logins
+		// would disagree on which is the oldest.
 		if !unreadable[i] {
-			v.findings[e] = finding{found[i], found[i] == nil && !underWay}
+			v.findings[e] = finding{found[i], found[i] == nil && !e.loggingIn(now)}
 		}
 	}
 	excess = x.excess(l, v)
@@ -89,7 +88,7 @@ func (x *Index) review(ctx context.Context, user string, l list, joining session
 func (x *Index) endVictims(ctx context.Context, user string, v review) error {
 	return table.InParallel(slices.All(v.victims), func(_ int, e entry) error {
 		var base session.Row
-		ending := record.Ending{Reason: record.Limit, User: user, Hurried: true}
+		ending := record.Ending{Reason: record.Limit, User: user, TidyLater: true}
 		if f := v.findings[e].live; f != nil {
 			base, ending.Holder = f.Row, &record.Holder{Logins: f.Row.Value.Logins}
 		}

@@ -28,6 +28,11 @@ type entry struct {
 	aliveUntil int64
 }
 
+// loggingIn reports whether the entry may be of a login that has yet to bind its session.
+func (e entry) loggingIn(now int64) bool {
+	return millis.Passed(e.aliveUntil, now) && !millis.Passed(e.aliveUntil, now-2*millis.Minute)
+}
+
 type sessionID [naming.IDSize]byte
 
 func idOf(id string) sessionID      { return sessionID([]byte(id)) }

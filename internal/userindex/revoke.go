@@ -8,6 +8,7 @@ import (
 	"sync"
 	"sync/atomic"
 
+	"github.com/sojourn/sojourn/internal/clock"
 	"github.com/sojourn/sojourn/internal/record"
 	"github.com/sojourn/sojourn/internal/session"
 	"github.com/sojourn/sojourn/internal/table"
@@ -24,16 +25,16 @@ func (x *Index) Revoke(ctx context.Context, user, except string) (int, error) {
 	}
 	targets := row.Value.without(func(e entry) bool { return string(e.id[:]) == except || !x.tag.covers(e) })
 	var n atomic.Int64
-	done := slices.Clone(targets)
+	done, now := slices.Clone(targets), clock.NowMillis()
 	err = table.InParallel(slices.All(targets), func(i int, e entry) error {
 		err := x.end(ctx, e.id.String(), session.Row{}, record.Ending{Reason: record.Revoked, User: user})
 		switch {
 		case err == nil:
 			n.Add(1)
-		case errors.Is(err, record.ErrOtherRealm):
-			done[i] = entry{}
 		case errors.Is(err, store.ErrCorrupt):
 			return x.sessions.Remove(ctx, e.id.String(), 0)
+		case errors.Is(err, record.ErrOtherRealm), e.loggingIn(now):
+			done[i] = entry{} // It stays listed, in case the login's second write to the list fails.
 		}
 		_, err = record.DidEnd(err)
 		return err
