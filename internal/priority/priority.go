@@ -11,6 +11,7 @@ const (
 	Background Level = iota // nobody waits for it, and it is tried again
 	Normal
 	Change // of a request such as a POST, which may be a logout
+	Finish // a later step of a login, whose earlier ones would be wasted
 	End    // it ends a session
 
 	Levels = iota

@@ -57,7 +57,7 @@ func (r *Record) outdated(p *Policy, passive bool, usedAt int64) bool {
 // is late, or is tried several times, still comes in time.
 func (r *Record) TouchCanWait(now int64) bool {
 	margin := millis.Earlier(2*millis.Minute, r.idle.length/4)
-	return !millis.Passed(r.Deadline(), now+max(margin, millis.Second))
+	return !millis.Passed(r.Deadline(), now+max(margin, 5*millis.Second))
 }
 
 // Touch records a use of the session if that is due, and reports whether it was.

@@ -6,6 +6,7 @@ import (
 	"errors"
 
 	"github.com/sojourn/sojourn/internal/clock"
+	"github.com/sojourn/sojourn/internal/priority"
 	"github.com/sojourn/sojourn/internal/record"
 	"github.com/sojourn/sojourn/internal/table"
 	"github.com/sojourn/sojourn/store"
@@ -132,10 +133,15 @@ func (h *Handle) newLogin(id, user string) *loginAttempt {
 
 // list lists the session under the user. That comes before it is bound, so that no
 // session with a user is ever out of reach of a revocation.
-func (a *loginAttempt) list(ctx context.Context, users UserIndex) (err error) {
-	a.confirm, err = users.Add(ctx, a.User, a.token.ID(), a.ListedUntil)
+func (a *loginAttempt) list(ctx context.Context, users UserIndex) error {
+	confirm, err := users.Add(ctx, a.User, a.token.ID(), a.ListedUntil)
+	a.confirm = func(ctx context.Context, r *record.Record) error { return confirm(finishing(ctx), r) }
 	return err
 }
+
+// finishing is for the steps after the listing. An overloaded store then refuses logins
+// at their start, and finishes those that it has begun.
+func finishing(ctx context.Context) context.Context { return priority.With(ctx, priority.Finish) }
 
 func (h *Handle) finishLogin(a *loginAttempt, row Row) {
 	h.dropTouch()
@@ -156,7 +162,7 @@ func (h *Handle) loginNew(ctx context.Context, user string, changes map[string]r
 	if err := cmp.Or(r.Login(p, record.Holder{}, a.Login, now), merge(&r, changes)); err != nil {
 		return nil, err
 	}
-	row, err := h.svc.Sessions.Insert(ctx, a.token.ID(), r, now)
+	row, err := h.svc.Sessions.Insert(finishing(ctx), a.token.ID(), r, now)
 	if err != nil {
 		return nil, err
 	}
@@ -182,7 +188,7 @@ func (h *Handle) loginStored(ctx context.Context, id, user string) error {
 	if err != nil {
 		return err
 	}
-	row, err := h.svc.Sessions.Update(ctx, id, h.row, Edit{Apply: func(r *record.Record, now int64) error {
+	row, err := h.svc.Sessions.Update(finishing(ctx), id, h.row, Edit{Apply: func(r *record.Record, now int64) error {
 		if err := r.Login(h.svc.Policy, holder, a.Login, now); err != nil {
 			return err
 		}
