@@ -123,7 +123,7 @@ func (m *Manager) RevokeAll(ctx context.Context) (int, error) {
 	err := table.InParallel(m.sessions.Scan(ctx), func(r store.Record, err error) error {
 		row, err := m.sessions.Decode(r, err)
 		if err == nil {
-			err = end(ctx, r.Key, row, record.Ending{Reason: record.Revoked})
+			err = end(ctx, r.Key, row, record.Ending{Reason: record.Revoked, OneOfMany: true})
 		}
 		if errors.Is(err, ErrCorrupt) {
 			return m.db.Remove(ctx, r.Key, r.Version)

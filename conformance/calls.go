@@ -46,24 +46,37 @@ func (c *trial) tryReplace(ctx context.Context, h *handle, r store.Record) (stor
 
 func errOf[T any](_ T, err error) error { return err }
 
-func call(method, key string) string { return fmt.Sprintf("%s(%.40q)", method, key) }
+func call(method, key string) string { return fmt.Sprintf("%s(%q)", method, key) }
+
+// wrote fails the trial if a write did, and names all its input.
+func (c *trial) wrote(method string, h *handle, r store.Record, err error) {
+	if err != nil {
+		c.failf("%s under the prefix %q, with the value %.40q (%d bytes), the expiry %v and the due time %v: %w",
+			call(method, r.Key), h.prefix, r.Value, len(r.Value), r.Expires, r.Due, err)
+	}
+}
+
+// under names a call with its namespace.
+func under(h *handle, call string) string {
+	return fmt.Sprintf("%s under the prefix %q", call, h.prefix)
+}
 
 // put creates r, for a rule that has no use for its version.
 func (c *trial) put(h *handle, r store.Record) {
-	c.ok(call("Create", r.Key), errOf(c.tryCreate(c.ctx, h, r)))
+	c.wrote("Create", h, r, errOf(c.tryCreate(c.ctx, h, r)))
 }
 
 // create returns r at its new version.
 func (c *trial) create(h *handle, r store.Record) store.Record {
 	v, err := c.tryCreate(c.ctx, h, r)
-	c.ok(call("Create", r.Key), err)
+	c.wrote("Create", h, r, err)
 	return c.versioned(h, r, v)
 }
 
 // replace returns r at its new version.
 func (c *trial) replace(h *handle, r store.Record) store.Record {
 	v, err := c.tryReplace(c.ctx, h, r)
-	c.ok(call("Replace", r.Key), err)
+	c.wrote("Replace", h, r, err)
 	return c.versioned(h, r, v)
 }
 
@@ -94,12 +107,12 @@ func byKey(records ...store.Record) map[string]store.Record {
 
 func (c *trial) get(h *handle, key string) store.Record {
 	r, err := h.Get(c.ctx, key)
-	c.ok(call("Get", key), err)
+	c.ok(under(h, call("Get", key)), err)
 	return r
 }
 
 func (c *trial) remove(h *handle, key string, v store.Version) {
-	c.ok(call("Delete", key), h.Delete(c.ctx, key, v))
+	c.ok(under(h, call("Delete", key)), h.Delete(c.ctx, key, v))
 }
 
 func (c *trial) purge(h *handle) int {
@@ -110,11 +123,11 @@ func (c *trial) purge(h *handle) int {
 
 // holds checks that Get returns want.
 func (c *trial) holds(h *handle, want store.Record) {
-	c.same(call("Get", want.Key), c.get(h, want.Key), want)
+	c.same(under(h, call("Get", want.Key)), c.get(h, want.Key), want)
 }
 
 func (c *trial) lacks(h *handle, key string) {
-	c.is(call("Get", key), errOf(h.Get(c.ctx, key)), store.ErrNotFound)
+	c.is(under(h, call("Get", key)), errOf(h.Get(c.ctx, key)), store.ErrNotFound)
 }
 
 // same compares a record that was read with one that was written. If want has
@@ -124,15 +137,15 @@ func (c *trial) same(source string, got, want store.Record) {
 	case got.Key != want.Key:
 		c.failf("%s gave the key %q; want %q", source, got.Key, want.Key)
 	case !bytes.Equal(got.Value, want.Value):
-		c.failf("%s gave %.40q the value %.40q (%d bytes); want %.40q (%d bytes)", source, got.Key, got.Value, len(got.Value), want.Value, len(want.Value))
+		c.failf("%s gave %q the value %.40q (%d bytes); want %.40q (%d bytes)", source, got.Key, got.Value, len(got.Value), want.Value, len(want.Value))
 	case got.Version == 0:
-		c.failf("%s gave %.40q the version 0", source, got.Key)
+		c.failf("%s gave %q the version 0", source, got.Key)
 	case want.Version != 0 && got.Version != want.Version:
-		c.failf("%s gave %.40q the version %d; want %d", source, got.Key, got.Version, want.Version)
+		c.failf("%s gave %q the version %d; want %d", source, got.Key, got.Version, want.Version)
 	case !sameTime(got.Expires, want.Expires):
-		c.failf("%s gave %.40q the expiry %v; want %v", source, got.Key, got.Expires.UTC(), want.Expires.UTC())
+		c.failf("%s gave %q the expiry %v; want %v", source, got.Key, got.Expires.UTC(), want.Expires.UTC())
 	case !sameTime(got.Due, want.Due):
-		c.failf("%s gave %.40q the due time %v; want %v", source, got.Key, got.Due.UTC(), want.Due.UTC())
+		c.failf("%s gave %q the due time %v; want %v", source, got.Key, got.Due.UTC(), want.Due.UTC())
 	}
 }
 
@@ -148,11 +161,11 @@ type listing struct {
 }
 
 func scan(ctx context.Context, h *handle, prefix string) listing {
-	return listing{call("Scan", prefix), h.Scan(ctx, prefix)}
+	return listing{under(h, call("Scan", prefix)), h.Scan(ctx, prefix)}
 }
 
 func due(ctx context.Context, h *handle, t time.Time) listing {
-	return listing{fmt.Sprintf("Due(%v)", t.UTC()), h.Due(ctx, t)}
+	return listing{under(h, fmt.Sprintf("Due(%v)", t.UTC())), h.Due(ctx, t)}
 }
 
 // listers start a Scan of everything and a Due of the present, which agree when

@@ -33,6 +33,7 @@ type server struct {
 type row struct {
 	store.Record
 	unreadable error
+	unindexed  bool
 }
 
 func newServer(flaw string) *server {
@@ -62,7 +63,7 @@ func (s *server) harness() Harness {
 		Plant: func(_ context.Context, prefix, key string, kind error) (func() error, error) {
 			s.mu.Lock()
 			defer s.mu.Unlock()
-			s.rows[prefix+key] = row{store.Record{Key: key}, kind}
+			s.rows[prefix+key] = row{Record: store.Record{Key: key}, unreadable: kind}
 			return func() error {
 				s.mu.Lock()
 				defer s.mu.Unlock()
@@ -130,6 +131,39 @@ func (f *flawed) pause(flaw string) {
 	}
 }
 
+// step takes the time of a quick round trip, in which other calls get in.
+func (f *flawed) step() {
+	f.mu.Unlock()
+	time.Sleep(100 * time.Microsecond)
+	f.mu.Lock()
+}
+
+func (f *flawed) expired(key string) bool {
+	r, ok := f.rows[f.name(key)]
+	return ok && r.Expired(time.Now())
+}
+
+// reap removes an expired record in a second step, under the flaw given.
+func (f *flawed) reap(key, flaw string) bool {
+	if !f.has(flaw) || !f.expired(key) {
+		return false
+	}
+	f.step()
+	delete(f.rows, f.name(key))
+	return true
+}
+
+// unindex hides a key from Due in a second step, under the flaw given.
+func (f *flawed) unindex(key, flaw string) {
+	if f.has(flaw) {
+		f.step()
+		if r, ok := f.rows[f.name(key)]; ok {
+			r.unindexed = true
+			f.rows[f.name(key)] = r
+		}
+	}
+}
+
 func (f *flawed) Get(ctx context.Context, key string) (store.Record, error) {
 	if f.has("takes a cancelled read for a miss") && ctx.Err() == nil {
 		select {
@@ -144,6 +178,9 @@ func (f *flawed) Get(ctx context.Context, key string) (store.Record, error) {
 		return store.Record{}, err
 	}
 	defer f.mu.Unlock()
+	if f.reap(key, "Get removes an expired record unconditionally") {
+		return store.Record{}, store.ErrNotFound
+	}
 	r, err := f.find(key, "Get sees expired records")
 	switch cached, ok := f.cache.Load(key); {
 	case f.has("caches reads") && ok:
@@ -218,6 +255,9 @@ func (f *flawed) Create(ctx context.Context, r store.Record) (store.Version, err
 	if _, err := f.find(r.Key, "Create sees expired records"); !errors.Is(err, store.ErrNotFound) && !f.has("Create overwrites") {
 		return 0, store.ErrExists
 	}
+	if f.has("Create overwrites an expired record unconditionally") && f.expired(r.Key) {
+		f.step()
+	}
 	f.pause("Create is not atomic")
 	return f.put(r)
 }
@@ -233,6 +273,9 @@ func (f *flawed) Replace(ctx context.Context, r store.Record) (store.Version, er
 		return 0, err
 	}
 	defer f.mu.Unlock()
+	if f.reap(r.Key, "Replace removes an expired record unconditionally") {
+		return 0, store.ErrNotFound
+	}
 	switch old, err := f.find(r.Key, "Replace sees expired records"); {
 	case f.has("cannot confirm") && store.NeedsConfirm(ctx):
 		return 0, errors.New("no replica")
@@ -244,6 +287,9 @@ func (f *flawed) Replace(ctx context.Context, r store.Record) (store.Version, er
 	case old.Version != r.Version:
 		return 0, store.ErrConflict
 	}
+	if r.Due.IsZero() {
+		defer f.unindex(r.Key, "Replace drops the due entry in a second step")
+	}
 	f.pause("Replace is not atomic")
 	return f.put(r)
 }
@@ -253,6 +299,9 @@ func (f *flawed) Delete(ctx context.Context, key string, v store.Version) error 
 		return err
 	}
 	defer f.mu.Unlock()
+	if f.reap(key, "Delete removes an expired record unconditionally") {
+		return store.ErrNotFound
+	}
 	switch old, err := f.find(key, "Delete sees expired records"); {
 	case errors.Is(err, store.ErrCorrupt) && v == 0:
 	case errors.Is(err, store.ErrFormat) && f.has("deletes a newer format"):
@@ -264,6 +313,7 @@ func (f *flawed) Delete(ctx context.Context, key string, v store.Version) error 
 		return store.ErrConflict
 	}
 	delete(f.rows, f.name(key))
+	f.unindex(key, "Delete drops the due entry in a second step")
 	return nil
 }
 
@@ -281,7 +331,7 @@ func (f *flawed) Due(ctx context.Context, t time.Time) iter.Seq2[store.Record, e
 	if f.has("Due leaves out its own moment") {
 		t = t.Add(-time.Nanosecond)
 	}
-	return f.list(ctx, func(r row) bool { return r.IsDue(t) })
+	return f.list(ctx, func(r row) bool { return r.IsDue(t) && !r.unindexed })
 }
 
 func (f *flawed) snapshot(ctx context.Context, keep func(row) bool) ([]row, error) {
@@ -290,8 +340,17 @@ func (f *flawed) snapshot(ctx context.Context, keep func(row) bool) ([]row, erro
 	}
 	defer f.mu.Unlock()
 	var rows []row
+	var expired int // in a row
 	for _, name := range slices.Sorted(maps.Keys(f.rows)) {
-		r := f.rows[name]
+		r, ok := f.rows[name]
+		if !ok || f.reap(r.Key, "a listing removes expired records unconditionally") {
+			continue
+		}
+		if expired++; !r.Expired(time.Now()) {
+			expired = 0
+		} else if expired == 1000 && f.has("takes a page of expired records for the end") {
+			break
+		}
 		ours := name == f.name(r.Key)
 		if f.has("takes the namespace for a pattern") {
 			ours, _ = path.Match(f.prefix+"*", name)
@@ -359,6 +418,12 @@ func (f *flawed) Purge(ctx context.Context) (n int, err error) {
 		if r.Expired(time.Now()) {
 			names = append(names, f.name(r.Key))
 		}
+	}
+	if f.has("purges one page") {
+		names = names[:min(len(names), 1000)]
+	}
+	if f.has("Purge removes what it found expired unconditionally") {
+		f.step()
 	}
 	for _, name := range names {
 		if !f.has("counts without purging") {

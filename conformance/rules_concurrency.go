@@ -66,7 +66,7 @@ var concurrencyRules = []Rule{
 		var clock atomic.Int64
 		c.together(len(histories), func(i int) { histories[i] = c.history(handles[i%2], i, &clock) })
 		if history := slices.Concat(histories...); !porcupine.CheckOperations(register, history) {
-			c.failf("no order of %d concurrent calls on one key explains their answers", len(history))
+			c.failf("no order of these calls on one key explains their answers. %s", describe(shrink(history)))
 		}
 	}},
 }
@@ -78,6 +78,8 @@ type step struct {
 	expect string // the value whose version was passed; "" for none
 	value  string // written or read
 	err    error  // nil, or one of the three refusals
+	// unfinished is set for a write that had yet to return where a history is cut off.
+	unfinished bool
 }
 
 // register is the contract for one key, whose value is the state.
@@ -98,7 +100,7 @@ var register = porcupine.Model{
 		}
 		switch {
 		case refusal != nil || s.err != nil:
-			return errors.Is(s.err, refusal), stored
+			return s.unfinished || errors.Is(s.err, refusal), stored
 		case s.method == "Get":
 			return s.value == stored, stored
 		}

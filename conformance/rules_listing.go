@@ -110,6 +110,35 @@ var longLoopRules = []Rule{
 	{"Due/UnderWrites", "Due yields every record that is due throughout, however many share one time, however slow the loop and whatever is written meanwhile.", func(c *trial) {
 		c.longLoop(dueNow, 520, now().Add(-time.Minute))
 	}},
+	{"Scan/PastExpired", "Scan goes on past any number of expired records.", func(c *trial) {
+		want := c.amidExpired()
+		c.lists(scanAll(c.ctx, c.s), want)
+	}},
+	{"Due/PastExpired", "Due goes on past any number of expired records.", func(c *trial) {
+		want := c.amidExpired()
+		c.lists(dueNow(c.ctx, c.s), want)
+	}},
+	{"Purge/AllPages", "One Purge removes any number of expired records.", func(c *trial) {
+		want := c.amidExpired()
+		if first, second := c.purge(c.s), c.purge(c.s); second != 0 {
+			c.failf("Purge returned %d, and a second Purge %d; want 0", first, second)
+		}
+		c.lists(scanAll(c.ctx, c.s), want)
+	}},
+}
+
+// amidExpired leaves over a page of expired records, and returns the live ones, which lie
+// before and after them by key and by due time.
+func (c *trial) amidExpired() map[string]store.Record {
+	const life = 100 * time.Millisecond
+	live := c.fill(c.s, 8, func(i int) store.Record {
+		r := dueRecord(fmt.Sprint([]string{"a", "z"}[min(i, 1)], i), "live")
+		r.Due = now().Add([]time.Duration{-time.Hour, -time.Second}[min(i, 1)])
+		return r
+	})
+	c.forEach(1030, func(i int) { c.put(c.s, expiring(fmt.Sprintf("expired-%04d", i), now().Add(life))) })
+	c.sleepUntil(now().Add(life))
+	return live
 }
 
 // longLoop lists n records while it deletes some that it has seen, as a cleaner

@@ -32,7 +32,7 @@ type Result struct {
 // Rules lists the rules that [Run] and [Check] apply to h.
 func Rules(h Harness) []Rule {
 	// The rules that wait longest start first, so the others run meanwhile.
-	rules := slices.Concat([]Rule{openRule}, longLoopRules, expiryRules, namespaceRules,
+	rules := slices.Concat([]Rule{openRule}, longLoopRules, raceRules, expiryRules, namespaceRules,
 		recordRules, inputRules, listingRules, concurrencyRules, lifecycleRules)
 	if h.Plant != nil {
 		rules = append(rules, unreadableRules...)

@@ -194,6 +194,15 @@ func (c *trial) willWrite(h *handle, r store.Record) {
 	c.written[h.prefix][r.Key] = true
 }
 
+// forget spares the clean-up some keys that a rule has removed.
+func (c *trial) forget(h *handle, keys []string) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	for _, key := range keys {
+		delete(c.written[h.prefix], key)
+	}
+}
+
 func (c *trial) writtenKeys() map[string][]string {
 	c.mu.Lock()
 	defer c.mu.Unlock()

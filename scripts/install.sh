@@ -17,7 +17,10 @@ want_servers() {
 		valkey) conda+=(valkey:valkey-server=9) ;;
 		redis8) conda+=(redis8:redis-server=8) ;;
 		mysql) conda+=(mysql:mysql-server=9) ;;
+		kvrocks) conda+=(kvrocks:kvrocks=2.14) ;;
 		memcached) debian+=(memcached) ;;
+		pgbouncer) debian+=(pgbouncer) ;;
+		twemproxy) debian+=(nutcracker) ;;
 		postgres) debian+=(postgresql) ;;
 		mariadb) debian+=(mariadb-server) ;;
 		redis7)
@@ -53,7 +56,7 @@ install_debian() {
 			continue
 		fi
 		case $package in
-		redis-server | memcached | postgresql) units+=("$package") ;;
+		redis-server | memcached | postgresql | pgbouncer | nutcracker) units+=("$package") ;;
 		mariadb-server) units+=(mariadb) ;;
 		docker.io) units+=(docker.socket docker) ;;
 		esac

@@ -14,7 +14,8 @@ import (
 // come, by the application's clock, is absent for every method, purged or not.
 // Where machines with different clocks share the data, a call that finds such a
 // record under its key should remove it before it answers, so that a slower
-// clock cannot bring it back.
+// clock cannot bring it back. That removal, and a Create over such a record, must
+// be conditional on its version: another caller may have just replaced it.
 //
 // A Store keeps no slice that it is given, and the caller owns each slice that
 // it gets.

@@ -6,7 +6,7 @@ import (
 	"errors"
 	"time"
 
-	"github.com/sojourn/sojourn/internal/gate"
+	"github.com/sojourn/sojourn/kit/gate"
 	"github.com/sojourn/sojourn/store"
 )
 

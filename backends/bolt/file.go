@@ -13,7 +13,7 @@ import (
 
 	"go.etcd.io/bbolt"
 
-	"github.com/sojourn/sojourn/internal/batch"
+	"github.com/sojourn/sojourn/kit/batch"
 )
 
 var (
@@ -175,33 +175,47 @@ func (f *file) commit(ctx context.Context, calls []batch.Call[change, struct{}])
 	defer f.moves.settle()
 
 	t := &txn{moves: &f.moves}
-	err := guard(func() error {
-		return f.db.Update(func(tx *bbolt.Tx) error {
-			t.tx = tx
-			if err := ctx.Err(); err != nil {
-				return err // The callers gave up while the lock was taken.
+	f.chooseFreelistSync()
+	err := f.transact(t, func() error {
+		if err := ctx.Err(); err != nil {
+			return err // The callers gave up while the lock was taken.
+		}
+		for i := range calls {
+			before := t.edits
+			err := guard(func() error { return calls[i].In.apply(t) })
+			if err != nil && t.edits != before {
+				return err
 			}
-			for i := range calls {
-				before := t.edits
-				err := guard(func() error { return calls[i].In.apply(t) })
-				if err != nil && t.edits != before {
-					return err
-				}
-				calls[i].Err = fileError(f.path, err)
-			}
-			if t.edits == 0 {
-				return errUnchanged
-			}
-			return nil
-		})
+			calls[i].Err = fileError(f.path, err)
+		}
+		if t.edits == 0 {
+			return errUnchanged
+		}
+		return nil
 	})
 	if errors.Is(err, errUnchanged) {
 		return nil
 	}
+	return fileError(f.path, err)
+}
+
+// transact runs work in a write transaction, which it puts in t. After a panic, DB.Update
+// would walk the damaged file for its free pages.
+func (f *file) transact(t *txn, work func() error) error {
+	err := guard(func() (err error) {
+		if t.tx, err = f.db.Begin(true); err != nil {
+			return err
+		}
+		defer func() { _ = t.tx.Rollback() }() // It fails after a commit.
+		if err := work(); err != nil {
+			return err
+		}
+		return t.tx.Commit()
+	})
 	if errors.Is(err, errDamaged) && (t.tx == nil || t.tx.DB() != nil) {
 		f.wedged.Store(true)
 	}
-	return fileError(f.path, err)
+	return err
 }
 
 // Close waits for the writes that have begun. No store is left to ask for a
@@ -212,6 +226,9 @@ func (f *file) Close() error {
 			w.Close()
 		}
 		f.nextEpoch()
+	}
+	if f.handle != nil && !f.wedged.Load() {
+		f.saveFreelist()
 	}
 	switch {
 	case f.handle == nil:

@@ -3,7 +3,7 @@ package bolt
 import (
 	"context"
 
-	"github.com/sojourn/sojourn/internal/inspect"
+	"github.com/sojourn/sojourn/kit/inspect"
 )
 
 // Inspect implements inspect.Inspector.

@@ -9,7 +9,7 @@ import (
 	"go.etcd.io/bbolt"
 
 	"github.com/sojourn/sojourn/internal/clock"
-	"github.com/sojourn/sojourn/internal/envelope"
+	"github.com/sojourn/sojourn/kit/envelope"
 	"github.com/sojourn/sojourn/store"
 )
 

@@ -174,13 +174,10 @@ func openDB(path string, readOnly bool) (*file, error) {
 		handle *os.File
 	)
 	err := guard(func() (err error) {
-		// The free list stays in the file, as by default. Without it bbolt walks
-		// every page at Open, on a goroutine where damage cannot be recovered from.
 		db, err = bbolt.Open(path, 0o600, &bbolt.Options{
 			ReadOnly:     readOnly,
 			Timeout:      time.Nanosecond, // One try; 0 would wait for ever.
 			FreelistType: bbolt.FreelistMapType,
-			NoStatistics: true,
 			OpenFile: func(name string, flag int, mode os.FileMode) (_ *os.File, err error) {
 				handle, err = os.OpenFile(name, flag&^os.O_CREATE, mode)
 				return handle, err
@@ -212,6 +209,9 @@ func (f *file) vet() error {
 		if first, _ := t.tx.Cursor().First(); first != nil && t.tx.Bucket(markBucket) == nil {
 			return errors.New("the file holds another application's data: name a new file, or pass the open database to bolt.New to share it")
 		}
-		return t.checkFormat()
+		if err := t.checkFormat(); err != nil {
+			return err
+		}
+		return f.vetUnlisted(t.tx)
 	})
 }

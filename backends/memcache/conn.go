@@ -15,8 +15,8 @@ import (
 
 	gomemcache "github.com/bradfitz/gomemcache/memcache"
 
-	"github.com/sojourn/sojourn/internal/envelope"
 	"github.com/sojourn/sojourn/internal/socket"
+	"github.com/sojourn/sojourn/kit/envelope"
 	"github.com/sojourn/sojourn/store"
 )
 
@@ -40,6 +40,7 @@ type conn struct {
 
 	serial    uint64 // see casID
 	idleSince time.Time
+	packed    int // bytes of commands that may share a TLS record with the next
 	guard     *socket.Guard
 }
 
@@ -58,6 +59,23 @@ func (c *conn) during(ctx context.Context, talk func(*conn) error) (fit bool, er
 	c.guard.Begin(ctx)
 	interrupted, err := c.guard.End(ctx, talk(c))
 	return !interrupted && err == nil, err
+}
+
+// shortestRecord is a little less than crypto/tls puts in a new connection's records.
+const shortestRecord = 1100
+
+// pack comes before each command of a pipeline, and sees that none starts in a TLS record
+// that continues another. memcached 1.6.18 reads such a record as far as the first
+// command's end, and then waits on the socket for the rest, which OpenSSL has taken already.
+func (c *conn) pack(size int) {
+	const verbAndNumbers = 64
+	if _, encrypted := c.Conn.(*tls.Conn); !encrypted {
+		return
+	}
+	if c.packed += size + verbAndNumbers; c.packed > shortestRecord {
+		_ = c.w.Flush()
+		c.packed = size + verbAndNumbers
+	}
 }
 
 func (c *conn) send(parts ...string) {
@@ -135,6 +153,7 @@ func (c *conn) stats(command string) (map[string]string, error) {
 // change what the server evicts first.
 func (c *conn) glance(prefix string, keys []string, items []item) error {
 	for _, key := range keys {
+		c.pack(len(prefix) + len(key))
 		c.send("mg ", prefix, key, " v c u\r\n")
 	}
 	if err := c.w.Flush(); err != nil {
@@ -198,11 +217,4 @@ func (c *conn) item(sizeField, casField []byte) (item, error) {
 }
 
 // discard closes the socket. Closing TLS properly could wait on a frozen peer.
-func (c *conn) discard() { _ = beneathTLS(c.Conn).Close() }
-
-func beneathTLS(nc net.Conn) net.Conn {
-	if encrypted, ok := nc.(*tls.Conn); ok {
-		return encrypted.NetConn()
-	}
-	return nc
-}
+func (c *conn) discard() { _ = socket.BeneathTLS(c.Conn).Close() }

@@ -21,7 +21,7 @@ type dialer struct {
 	network, addr string
 	dial          func(ctx context.Context, network, addr string) (net.Conn, error)
 	timeout       time.Duration
-	tls           *tls.Config       // nil for plaintext
+	tls           *dsn.TLS          // nil for plaintext
 	credentials   store.Credentials // nil for none
 }
 
@@ -46,7 +46,8 @@ func (d dialer) handshake(ctx context.Context) (*conn, error) {
 		return nil, err
 	}
 	if d.tls != nil {
-		encrypted := tls.Client(nc, d.tls)
+		host, _, _ := net.SplitHostPort(d.addr)
+		encrypted := tls.Client(nc, d.tls.Config(host))
 		// The application's TLS callbacks run in this.
 		if err := panics.Catch(func() error { return encrypted.HandshakeContext(ctx) }); err != nil {
 			_ = nc.Close()

@@ -86,7 +86,7 @@ func TestCredentialsAreAskedForEachConnection(t *testing.T) {
 	var asked atomic.Int32
 	var revoked atomic.Bool
 	errRevoked := errors.New("revoked")
-	s := mustOpen(t, "memcache://"+proxy.Addr+"?initial_pool_size=3", store.WithCredentials(func(context.Context) (string, string, error) {
+	s := mustOpen(t, "memcache://"+proxy.Addr+"?initial_pool_size=3", unproved, store.WithCredentials(func(context.Context) (string, string, error) {
 		if asked.Add(1); revoked.Load() {
 			return "", "", errRevoked
 		}

@@ -29,6 +29,9 @@ func with(dataSource string, params ...string) string {
 	return dataSource + sep + strings.Join(params, "&")
 }
 
+// unproved keeps the connections and writes with which Open proves a server out of a count.
+var unproved = store.MustExist()
+
 func mustOpen(t testing.TB, dataSource string, opts ...store.Option) store.Store {
 	t.Helper()
 	s, err := store.Open(t.Context(), with(dataSource), opts...)
@@ -124,4 +127,4 @@ func inner(s store.Store) *namespace {
 	return s.(interface{ Unwrap() store.Store }).Unwrap().(*namespace)
 }
 
-func poolOf(s store.Store) *pool { return inner(s).servers[0].pool }
+func poolOf(s store.Store) *connections { return inner(s).servers[0].pool }

@@ -6,7 +6,7 @@ import (
 	"time"
 
 	"github.com/sojourn/sojourn/internal/clock"
-	"github.com/sojourn/sojourn/internal/inspect"
+	"github.com/sojourn/sojourn/kit/inspect"
 )
 
 // Inspect implements inspect.Inspector.
@@ -35,7 +35,7 @@ func (n *namespace) Inspect(ctx context.Context) (inspect.Report, error) {
 		if err != nil {
 			return r, err
 		}
-		describe(&r, s.pool.dialer.addr, stats, settings)
+		describe(&r, s.pool.addr, stats, settings)
 	}
 	return r, nil
 }

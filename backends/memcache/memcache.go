@@ -7,8 +7,8 @@ import (
 	"time"
 
 	"github.com/sojourn/sojourn/internal/clock"
-	"github.com/sojourn/sojourn/internal/envelope"
-	"github.com/sojourn/sojourn/internal/gate"
+	"github.com/sojourn/sojourn/kit/envelope"
+	"github.com/sojourn/sojourn/kit/gate"
 	"github.com/sojourn/sojourn/store"
 )
 

@@ -14,9 +14,9 @@ import (
 	gomemcache "github.com/bradfitz/gomemcache/memcache"
 
 	"github.com/sojourn/sojourn/conformance"
-	"github.com/sojourn/sojourn/internal/envelope"
-	"github.com/sojourn/sojourn/internal/inspect"
 	"github.com/sojourn/sojourn/internal/testserver"
+	"github.com/sojourn/sojourn/kit/envelope"
+	"github.com/sojourn/sojourn/kit/inspect"
 	"github.com/sojourn/sojourn/store"
 )
 
@@ -89,7 +89,7 @@ func TestOwnClient(t *testing.T) {
 
 func TestReplaceAfterGetDoesNotReadAgain(t *testing.T) {
 	srv := testserver.Memcached(t, options{})
-	s, c := mustOpen(t, srv.DSN()), raw(t, srv.Addr)
+	s, c := mustOpen(t, srv.DSN(), unproved), raw(t, srv.Addr)
 	mustCreate(t, s, "k", "v")
 	check(t, errOf(s.Replace(t.Context(), mustGet(t, s, "k", "v"))), nil)
 	check(t, s.Delete(t.Context(), "k", mustGet(t, s, "k", "v").Version), nil)

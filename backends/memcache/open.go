@@ -3,8 +3,6 @@ package memcache
 import (
 	"cmp"
 	"context"
-	"crypto/sha256"
-	"crypto/tls"
 	"errors"
 	"fmt"
 	"net"
@@ -14,8 +12,8 @@ import (
 	gomemcache "github.com/bradfitz/gomemcache/memcache"
 	"golang.org/x/sync/errgroup"
 
-	"github.com/sojourn/sojourn/internal/inspect"
-	"github.com/sojourn/sojourn/internal/shared"
+	"github.com/sojourn/sojourn/internal/pool"
+	"github.com/sojourn/sojourn/kit/inspect"
 	"github.com/sojourn/sojourn/store"
 	"github.com/sojourn/sojourn/store/dsn"
 )
@@ -55,11 +53,12 @@ func New(client *gomemcache.Client, servers gomemcache.ServerSelector, prefix st
 	if client.DialContext != nil {
 		dial, n.tls = client.DialContext, "as the client's DialContext decides"
 	}
+	limits, _ := pool.LimitsOf(&dsn.DSN{Timeout: set.timeout}, defaultPoolSize) // The defaults agree.
 	index := map[string]int{}
 	err := servers.Each(func(a net.Addr) error {
 		if _, listed := index[a.String()]; !listed { // A repeat is a weight.
 			index[a.String()] = len(n.servers)
-			p := newPool(dialer{network: a.Network(), addr: a.String(), dial: dial, timeout: set.timeout}, defaultPoolSize, defaultPoolSize)
+			p := newConnections(dialer{network: a.Network(), addr: a.String(), dial: dial, timeout: set.timeout}, limits)
 			n.servers = append(n.servers, newServer(p, p.Close, set))
 		}
 		return nil
@@ -93,13 +92,12 @@ func open(ctx context.Context, d *dsn.DSN, cfg store.Config) (store.Store, error
 	if err := d.Err(); err != nil {
 		return nil, err
 	}
-	if set.MaxIdle > 0 && set.InitialSize > set.MaxIdle {
-		return nil, errors.New("initial_pool_size is above max_idle_pool_size, which would close those connections at once")
+	limits, err := pool.LimitsOf(d, defaultPoolSize)
+	if err != nil {
+		return nil, err
 	}
-	set.MaxSize = cmp.Or(set.MaxSize, max(defaultPoolSize, set.InitialSize, set.MaxIdle))
-	set.MaxIdle = cmp.Or(set.MaxIdle, set.MaxSize)
 
-	base := dialer{dial: new(net.Dialer).DialContext, timeout: d.Timeout}
+	base := dialer{dial: new(net.Dialer).DialContext, timeout: d.Timeout, tls: secure}
 	if base.credentials, err = credentials(d, cfg); err != nil {
 		return nil, err
 	}
@@ -107,11 +105,9 @@ func open(ctx context.Context, d *dsn.DSN, cfg store.Config) (store.Store, error
 	if base.network, addrs, err = addresses(d, secure != nil); err != nil {
 		return nil, err
 	}
-	var key poolKey
-	if set.Persistent {
-		if key, err = sharingKey(ctx, d, cfg, base, set); err != nil {
-			return nil, err
-		}
+	key, err := pool.KeyOf(ctx, d, cfg, limits, d.User, d.Password, fmt.Sprint(secure != nil))
+	if err != nil {
+		return nil, err
 	}
 
 	n := &namespace{prefix: cfg.Prefix, timeout: set.timeout, tls: inspect.Plaintext, pick: rendezvous(addrs), servers: make([]*server, len(addrs))}
@@ -121,13 +117,20 @@ func open(ctx context.Context, d *dsn.DSN, cfg store.Config) (store.Store, error
 	group, ctx := errgroup.WithContext(ctx)
 	for i, addr := range addrs {
 		dial := base
-		if dial.addr = addr; secure != nil {
-			host, _, _ := net.SplitHostPort(addr)
-			dial.tls = secure.Config(host)
-		}
-		group.Go(func() (err error) {
-			n.servers[i], err = connect(ctx, dial, set, key)
-			return err
+		dial.addr = addr
+		group.Go(func() error {
+			p, release, err := pools.Acquire(ctx, key, addr, func() (*connections, error) { return newConnections(dial, limits), nil })
+			if err != nil {
+				return err
+			}
+			n.servers[i] = newServer(p, release, set)
+			if err = p.Fill(ctx, max(set.InitialSize, 1)); err == nil && !cfg.MustExist {
+				err = n.servers[i].prove(ctx, dial)
+			}
+			if err != nil {
+				return p.wrap(err)
+			}
+			return nil
 		})
 	}
 	if err := group.Wait(); err != nil {
@@ -165,47 +168,4 @@ func addresses(d *dsn.DSN, secure bool) (network string, addrs []string, _ error
 		}
 	}
 	return "tcp", addrs, nil
-}
-
-var persistent shared.Registry[poolKey, *pool]
-
-// poolKey is all that two stores must agree on to share connections, so that
-// neither has a setting ignored.
-type poolKey struct {
-	addr     string
-	settings [sha256.Size]byte
-	tls      *tls.Config
-}
-
-func sharingKey(ctx context.Context, d *dsn.DSN, cfg store.Config, base dialer, set settings) (_ poolKey, err error) {
-	var user, password string
-	if base.credentials != nil {
-		if user, password, err = base.credentials(ctx); err != nil {
-			return poolKey{}, fmt.Errorf("credentials: %w", err)
-		}
-	}
-	o, unset := d.TLSOptions(), new(true)
-	all := fmt.Sprintf("%q", []string{set.PersistentID, user, password, o.CAFile, o.CertFile, o.KeyFile, o.ServerName}) +
-		fmt.Sprint(strings.HasSuffix(d.Scheme, "s"), *cmp.Or(o.VerifyPeer, unset), *cmp.Or(o.VerifyPeerName, unset),
-			o.VerifyPeer == nil, o.VerifyPeerName == nil, cfg.Credentials == nil, base.timeout, set.MaxSize, set.MaxIdle)
-	return poolKey{settings: sha256.Sum256([]byte(all)), tls: cfg.TLS}, nil
-}
-
-func connect(ctx context.Context, d dialer, set settings, key poolKey) (*server, error) {
-	registry := &persistent
-	if !set.Persistent {
-		registry = new(shared.Registry[poolKey, *pool])
-	}
-	key.addr = d.addr
-	p, release, err := registry.Acquire(ctx, key, func() (*pool, error) {
-		p := newPool(d, set.MaxSize, set.MaxIdle)
-		if err := p.fill(ctx, max(set.InitialSize, 1)); err != nil {
-			return nil, errors.Join(err, p.Close())
-		}
-		return p, nil
-	})
-	if err != nil {
-		return nil, err
-	}
-	return newServer(p, release, set), nil
 }

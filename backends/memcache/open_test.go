@@ -79,3 +79,9 @@ func TestUnixSocket(t *testing.T) {
 	mustCreate(t, s, "k", "v")
 	mustGet(t, s, "k", "v")
 }
+
+func TestOneNameForSeveralServers(t *testing.T) {
+	t.Parallel()
+	balancer := testserver.Proxy(t, testserver.Memcached(t, options{}).Addr, testserver.Memcached(t, options{}).Addr)
+	checkFailure(t, errOf(store.Open(t.Context(), "memcache://"+balancer.Addr+"?timeout=60&read_timeout=60")), "list the servers")
+}

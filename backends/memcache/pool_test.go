@@ -40,7 +40,7 @@ func TestPoolSizes(t *testing.T) {
 	srv := testserver.Memcached(t, options{})
 	start := func(params string) (store.Store, *testserver.TCPProxy) {
 		proxy := testserver.Proxy(t, srv.Addr)
-		return mustOpen(t, "memcache://"+proxy.Addr+"?prefix="+proxy.Addr+"/&"+params), proxy
+		return mustOpen(t, "memcache://"+proxy.Addr+"?prefix="+proxy.Addr+"/&"+params, unproved), proxy
 	}
 
 	s, proxy := start("initial_pool_size=7")
@@ -64,10 +64,10 @@ func TestPoolSizes(t *testing.T) {
 
 func TestCheckoutTimeout(t *testing.T) {
 	s := mustOpen(t, with(testserver.Memcached(t, options{}).DSN(), "max_pool_size=1", "checkout_timeout=20ms"))
-	c, _, err := poolOf(s).get(t.Context(), 0)
+	c, err := poolOf(s).Get(t.Context())
 	check(t, err, nil)
 	checkFailure(t, errOf(s.Get(t.Context(), "k")), "checkout_timeout")
-	poolOf(s).put(c, true)
+	poolOf(s).Put(c)
 	check(t, errOf(s.Get(t.Context(), "k")), store.ErrNotFound)
 }
 
@@ -75,7 +75,7 @@ func TestPersistent(t *testing.T) {
 	srv := testserver.Memcached(t, options{User: "app", Password: "pw"})
 	proxy := testserver.Proxy(t, srv.Addr)
 	base := "memcache://app:pw@" + proxy.Addr + "?"
-	first, second := mustOpen(t, base+"persistent=1&prefix=a"), mustOpen(t, base+"persistent=1&prefix=b&read_timeout=50")
+	first, second := mustOpen(t, base+"persistent=1&prefix=a", unproved), mustOpen(t, base+"persistent=1&prefix=b&read_timeout=50", unproved)
 	mustCreate(t, first, "k", "a")
 	check(t, first.Close(), nil)
 	mustCreate(t, second, "k", "b")
@@ -90,7 +90,7 @@ func TestPersistent(t *testing.T) {
 
 	named, same := mustOpen(t, base+"persistent_id=x"), mustOpen(t, base+"persistent_id=x")
 	apart := []store.Store{second, named, mustOpen(t, base+"persistent_id=y"), mustOpen(t, base+"persistent=0"), mustOpen(t, base+"persistent=1&max_pool_size=2")}
-	pools := map[*pool]bool{poolOf(same): true}
+	pools := map[*connections]bool{poolOf(same): true}
 	for _, s := range apart {
 		pools[poolOf(s)] = true
 		check(t, s.Close(), nil)

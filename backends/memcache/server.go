@@ -5,9 +5,10 @@ import (
 	"errors"
 	"time"
 
-	"github.com/sojourn/sojourn/internal/batch"
 	"github.com/sojourn/sojourn/internal/clock"
-	"github.com/sojourn/sojourn/internal/envelope"
+	"github.com/sojourn/sojourn/internal/pool"
+	"github.com/sojourn/sojourn/kit/batch"
+	"github.com/sojourn/sojourn/kit/envelope"
 	"github.com/sojourn/sojourn/store"
 	"github.com/sojourn/sojourn/store/dsn"
 )
@@ -22,7 +23,7 @@ type settings struct {
 // server is one store's way to one memcached.
 type server struct {
 	settings
-	pool    *pool
+	pool    *connections
 	release func() error
 	reads   *batch.Batcher[string, hit]
 	writes  *batch.Batcher[write, struct{}]
@@ -34,10 +35,10 @@ type hit struct {
 	casID
 }
 
-func newServer(p *pool, release func() error, set settings) *server {
+func newServer(p *connections, release func() error, set settings) *server {
 	s := &server{settings: set, pool: p, release: release}
 	// Half the connections may read and half write.
-	distance := &batch.Distance{Lanes: cap(p.slots) / 2}
+	distance := &batch.Distance{Lanes: p.size / 2}
 	lanes := min(2, distance.Lanes)
 	s.reads = batch.New(batch.Config[string, hit]{Run: s.read, Timeout: set.timeout, Lanes: lanes, Distance: distance, Stops: batch.OnCancel})
 	s.writes = batch.New(batch.Config[write, struct{}]{
@@ -62,23 +63,28 @@ func (e sentError) Unwrap() error { return e.error }
 // and could help.
 func (s *server) exchange(ctx context.Context, talk func(*conn) error) error {
 	for attempts, stale := 0, 0; ; {
-		c, reused, err := s.pool.get(ctx, s.CheckoutTimeout)
+		e, err := s.pool.Get(ctx)
+		reused := err == nil && e.Reused
 		if err == nil {
 			var fit bool
-			fit, err = c.during(ctx, talk)
-			s.pool.put(c, fit)
+			e.Conn.idleSince = e.Used
+			if fit, err = e.Conn.during(ctx, talk); fit {
+				s.pool.Put(e)
+			} else {
+				s.pool.Discard(e)
+			}
 			if err == nil {
 				return nil
 			}
 			if !errors.Is(err, context.Canceled) && !errors.As(err, new(replyError)) {
-				s.pool.dropIdle()
+				s.pool.DropIdle()
 			}
 		}
 		if ctx.Err() != nil || final(err) {
 			return s.pool.wrap(err)
 		}
 		// A connection left from before a restart does not use up an attempt.
-		if reused && stale < cap(s.pool.slots) {
+		if reused && stale < s.pool.size {
 			stale++
 			continue
 		}
@@ -90,7 +96,7 @@ func (s *server) exchange(ctx context.Context, talk func(*conn) error) error {
 
 func final(err error) bool {
 	return errors.As(err, new(sentError)) || errors.As(err, new(replyError)) ||
-		errors.Is(err, errCheckout) || errors.Is(err, errNoCAS) || errors.Is(err, store.ErrClosed)
+		errors.Is(err, pool.ErrCheckout) || errors.Is(err, errNoCAS) || errors.Is(err, store.ErrClosed)
 }
 
 // call is exchange for what does not go through a batcher.

@@ -8,6 +8,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/sojourn/sojourn/internal/socket"
 	"github.com/sojourn/sojourn/internal/testserver"
 	"github.com/sojourn/sojourn/store"
 )
@@ -42,9 +43,10 @@ func TestNoCallFailsAfterARestart(t *testing.T) {
 
 // A machine that reboots sends nothing until it is spoken to.
 func TestWriteProvesAConnectionThatHasIdled(t *testing.T) {
+	t.Parallel()
 	proxy := testserver.Proxy(t, testserver.Memcached(t, options{}).Addr)
 	s := mustOpen(t, "memcache://"+proxy.Addr)
-	poolOf(s).idle[0].idleSince = time.Now().Add(-2 * trustIdle)
+	time.Sleep(socket.TrustIdle)
 	proxy.DropNextReply()
 	mustCreate(t, s, "k", "v")
 }

@@ -8,16 +8,12 @@ import (
 	"math"
 	"time"
 
-	"github.com/sojourn/sojourn/internal/batch"
 	"github.com/sojourn/sojourn/internal/clock"
-	"github.com/sojourn/sojourn/internal/envelope"
 	"github.com/sojourn/sojourn/internal/socket"
+	"github.com/sojourn/sojourn/kit/batch"
+	"github.com/sojourn/sojourn/kit/envelope"
 	"github.com/sojourn/sojourn/store"
 )
-
-// trustIdle is how long a connection may idle and still be trusted with a write
-// unasked. A machine that has rebooted does not tell its old peers.
-const trustIdle = time.Second
 
 // errChanged means that a write did not happen, because the item was not as it
 // had been seen, or as was assumed.
@@ -134,12 +130,8 @@ func (s *server) plan(c *conn, calls []writeCall) error {
 				w.decide(item{})
 			}
 		}
-	case time.Since(c.idleSince) > trustIdle:
+	case !socket.Trusted(c.Conn, time.Since(c.idleSince)):
 		return c.ping()
-	default:
-		if quiet, _ := socket.Quiet(beneathTLS(c.Conn)); !quiet {
-			return c.ping()
-		}
 	}
 	return nil
 }
@@ -221,6 +213,7 @@ func (s *server) carryOut(c *conn, calls []writeCall) error {
 }
 
 func (w *write) send(c *conn, prefix string) {
+	c.pack(len(prefix) + len(w.key) + len(w.data))
 	switch w.command {
 	case casDelete:
 		c.send("md ", prefix, w.key, " C")
@@ -252,7 +245,7 @@ func (s *server) receive(c *conn, call *writeCall) error {
 		return err
 	}
 	switch string(bytes.TrimRight(line, " ")) {
-	case "STORED", "HD":
+	case "STORED", "HD", "OK": // md answers OK before 1.6.10.
 	case "NOT_STORED", "EXISTS", "EX":
 		call.Err = errChanged
 	case "NOT_FOUND", "NF":

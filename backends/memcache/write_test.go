@@ -2,11 +2,14 @@ package memcache
 
 import (
 	"errors"
+	"fmt"
 	"math"
 	"strconv"
 	"strings"
 	"testing"
 	"time"
+
+	"golang.org/x/sync/errgroup"
 
 	"github.com/sojourn/sojourn/internal/testserver"
 	"github.com/sojourn/sojourn/store"
@@ -49,7 +52,7 @@ func TestOldVersionFailsThoughItsCASIDRecurs(t *testing.T) {
 func TestDroppedReplyIsNeverSentAgain(t *testing.T) {
 	srv, ctx := testserver.Memcached(t, options{}), t.Context()
 	proxy, c := testserver.Proxy(t, srv.Addr), raw(t, srv.Addr)
-	s := mustOpen(t, "memcache://"+proxy.Addr+"?retry_attempts=5")
+	s := mustOpen(t, "memcache://"+proxy.Addr+"?retry_attempts=5", unproved)
 
 	proxy.DropReplyTo("add ")
 	checkFailure(t, errOf(s.Create(ctx, store.Record{Key: "k", Value: []byte("1")})))
@@ -108,4 +111,19 @@ func TestItemSizeLimitLeavesTheOldValue(t *testing.T) {
 	check(t, err, store.ErrTooLarge)
 	checkFailure(t, err, "-I")
 	mustGet(t, s, "k", "small")
+}
+
+func TestPipelinesOverTLS(t *testing.T) {
+	t.Parallel()
+	dsn := testserver.Memcached(t, options{TLS: true}).DSN()
+	for _, size := range []int{0, 100, 1000, 5000, 40_000} {
+		s := mustOpen(t, with(dsn, "read_timeout=20")) // A new connection's TLS records are short.
+		var g errgroup.Group
+		for i := range 500 {
+			g.Go(func() error {
+				return errOf(s.Create(t.Context(), store.Record{Key: fmt.Sprint(size, "-", i), Value: make([]byte, size+i)}))
+			})
+		}
+		check(t, g.Wait(), nil)
+	}
 }

@@ -3,7 +3,7 @@ package memory
 import (
 	"context"
 
-	"github.com/sojourn/sojourn/internal/inspect"
+	"github.com/sojourn/sojourn/kit/inspect"
 )
 
 func (h *handle) Inspect(ctx context.Context) (inspect.Report, error) {

@@ -11,8 +11,8 @@ import (
 	"time"
 
 	"github.com/sojourn/sojourn/internal/clock"
-	"github.com/sojourn/sojourn/internal/gate"
 	"github.com/sojourn/sojourn/internal/shared"
+	"github.com/sojourn/sojourn/kit/gate"
 	"github.com/sojourn/sojourn/store"
 	"github.com/sojourn/sojourn/store/dsn"
 )

@@ -44,7 +44,8 @@ func attach(ctx context.Context, socket net.Conn, login rediscore.Login) (redisc
 	case login.Password != "":
 		err = c.conn.Auth(ctx, login.Password).Err()
 	default:
-		if err = c.conn.Ping(ctx).Err(); redis.IsPermissionError(err) {
+		// A server that cannot save its snapshot refuses PING, and still serves reads.
+		if err = c.conn.Ping(ctx).Err(); redis.IsPermissionError(err) || redis.HasErrorPrefix(err, "MISCONF") {
 			err = nil
 		}
 	}

@@ -10,8 +10,8 @@ import (
 	"testing"
 	"time"
 
-	"github.com/sojourn/sojourn/internal/inspect"
 	"github.com/sojourn/sojourn/internal/testserver"
+	"github.com/sojourn/sojourn/kit/inspect"
 	"github.com/sojourn/sojourn/store"
 )
 

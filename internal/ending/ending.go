@@ -29,6 +29,16 @@ type Ender struct {
 // End is a [session.EndFunc]. It completes even if ctx is cancelled.
 func (x Ender) End(ctx context.Context, id string, base session.Row, e record.Ending) error {
 	ctx = x.Sessions.Detach(priority.With(ctx, priority.End))
+	err := x.end(ctx, id, base, e)
+	if _, failure := record.DidEnd(err); failure != nil && e.OneOfMany {
+		if row, readErr := x.Sessions.Read(ctx, id); readErr == nil && !row.Value.Alive(clock.NowMillis()) {
+			return fmt.Errorf("%w: %w", table.ErrUnconfirmed, err)
+		}
+	}
+	return err
+}
+
+func (x Ender) end(ctx context.Context, id string, base session.Row, e record.Ending) error {
 	for {
 		row, err := x.Sessions.Update(ctx, id, base, session.Edit{Confirm: true, Apply: func(r *record.Record, now int64) error {
 			return r.End(x.Policy, e, now)

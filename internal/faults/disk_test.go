@@ -15,6 +15,7 @@ import (
 	"strings"
 	"syscall"
 	"testing"
+	"time"
 
 	"go.etcd.io/bbolt"
 )
@@ -170,7 +171,10 @@ func TestBadFile(t *testing.T) {
 			before := readable(t)
 			r.visit(visitors, order{Op: opSet})
 			r.cleanUp()
+			// A session's list may lie on the damaged page. That must not tell as time passes.
+			p.config.Skew = 2 * time.Minute
 			must(t, errors.Join(p.kill(), p.start()))
+			p.config.Skew = 0
 			if after := setOf(readable(t)); slices.ContainsFunc(before, func(token string) bool { return !after[token] }) {
 				t.Errorf("with page %d damaged, %d sessions were readable, and after some writes %d", page, len(before), len(after))
 			}

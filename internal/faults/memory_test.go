@@ -3,6 +3,7 @@
 package faults
 
 import (
+	"errors"
 	"fmt"
 	"strconv"
 	"testing"
@@ -109,42 +110,20 @@ func TestMemoryEvicting(t *testing.T) {
 func testEvicting(t *testing.T, s *server, limit func()) {
 	r := newRig(t, s, patient(s.dsn), 2, nil)
 	r.lossy = span{time.Now(), time.Now().Add(time.Hour)}
-	users := make([]browser, scale(12, 100))
-	spread(4, len(users), func(i int) { users[i] = r.open(i, order{}, true) })
-	limit()
-	stop, ballast := r.traffic(), newBallast(t, s)
-
-	// orphans returns the users who have a session and no list.
-	orphans := func() (found []browser) {
-		for i, e := range r.visit(users, order{Op: opRead}) {
-			listed, err := ask[[]string](r.processes[0], fmt.Sprintf("/%s/list?user=%s", e.site, users[i].user))
-			if err == nil && len(listed) == 0 && r.do(1, users[i], order{Op: opRead}).found() {
-				found = append(found, users[i])
-			}
-		}
-		return found
-	}
-	// To look at a list is to keep it, so the looks get rarer.
+	ballast := newBallast(t, s)
+	// On a busy machine a minute can pass, and end the sessions, before they are revoked.
 	var lost []browser
-	for rounds := 4; len(lost) == 0; rounds *= 2 {
-		if rounds > 256 {
-			t.Fatal("no list was evicted")
-		}
-		for range rounds {
-			_ = ballast.add(200) // A server may refuse when it finds nothing to evict.
-			r.visit(users, order{Op: opRead})
-		}
-		lost = orphans()
-	}
-	stop()
-	if s.redis != nil {
-		s.redis[0].Do("CONFIG", "SET", "maxmemory", "0") // Only the revocation may end them now.
-	}
-	r.visit(lost, order{Op: opRevoke})
 	outlived := 0
-	for _, e := range r.visit(lost, order{Op: opRead}) {
-		if e.found() {
-			outlived++
+	for try := 0; outlived == 0; try++ {
+		if try == 10 {
+			t.Fatal("no revocation missed a session")
+		}
+		lost = evictLists(r, ballast, limit)
+		r.visit(lost, order{Op: opRevoke})
+		for _, e := range r.visit(lost, order{Op: opRead}) {
+			if e.found() {
+				outlived++
+			}
 		}
 	}
 
@@ -161,8 +140,63 @@ func testEvicting(t *testing.T, s *server, limit func()) {
 		}
 	}
 	t.Logf("measured: %d sessions outlived a revocation because their list was evicted, and were checked a minute on", outlived)
-	if outlived == 0 {
-		t.Error("no revocation missed a session")
-	}
 	r.verify()
+}
+
+// evictLists signs users in, and fills the server until some have a session and no list.
+func evictLists(r *rig, ballast *ballast, limit func()) (lost []browser) {
+	users := make([]browser, scale(12, 100))
+	spread(4, len(users), func(i int) { users[i] = r.open(i, order{}, true) })
+	limit()
+	stop := r.traffic()
+	// To look at a list is to keep it, so the looks get rarer.
+	for rounds := 4; len(lost) == 0 && rounds <= 128; rounds *= 2 {
+		for range rounds {
+			_ = ballast.add(200) // A server may refuse when it finds nothing to evict.
+			r.visit(users, order{Op: opRead})
+		}
+		for i, e := range r.visit(users, order{Op: opRead}) {
+			listed, err := ask[[]string](r.processes[0], fmt.Sprintf("/%s/list?user=%s", e.site, users[i].user))
+			if err == nil && len(listed) == 0 && r.do(1, users[i], order{Op: opRead}).found() {
+				lost = append(lost, users[i])
+			}
+		}
+	}
+	stop()
+	if r.server.redis != nil {
+		r.server.redis[0].Do("CONFIG", "SET", "maxmemory", "0") // Only the revocation may end them now.
+	}
+	return lost
+}
+
+// TestFullForLongerThanTheIdleTimeout has users go on reading a server that has no room
+// at all, through restarts of the application, and then leave.
+func TestFullForLongerThanTheIdleTimeout(t *testing.T) {
+	overlap(t)
+	for _, c := range redisClients {
+		t.Run(c.scheme, func(t *testing.T) {
+			t.Parallel()
+			s := c.standalone(t)
+			r := newRig(t, s, patient(s.dsn), 1, nil)
+			visitors, p := r.populate(8), r.processes[0]
+			s.redis[0].Do("CONFIG", "SET", "maxmemory", "1")
+			for range 4 {
+				// So close to its end a session is touched first, and the kill loses no touch.
+				p.config.Skew += 29*time.Minute + time.Second
+				r.skew = p.config.Skew
+				must(t, errors.Join(p.kill(), p.start()))
+				for _, e := range r.visit(visitors, order{Op: opRead}) {
+					if !e.found() {
+						t.Errorf("%v, with the server full for %v", e, r.skew)
+					}
+				}
+			}
+			for _, e := range append(r.visit(visitors[:6], order{Op: opLogout}), r.visit(visitors[6:], order{Op: opRevoke})...) {
+				if !e.ok() {
+					t.Errorf("%v, with the server full", e)
+				}
+			}
+			r.verify()
+		})
+	}
 }

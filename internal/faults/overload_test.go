@@ -96,7 +96,7 @@ func testOverload(t *testing.T, s *server, dsn string, proxies []*testserver.TCP
 	t.Logf("measured: served %.0f%% of capacity; %d goroutines and %d KiB of heap; failed: %d of a burst, %d logouts, %d a second after the end",
 		100*share, held.Goroutines, held.Heap>>10, inBurst, logouts, afterwards)
 	within(t, "the median refusal", refusals[len(refusals)/2], 400*time.Millisecond)
-	// Only an idle machine can be held to the targets. internal/batch has them in simulated time.
+	// Only an idle machine can be held to the targets. kit/batch has them in simulated time.
 	if share < scale(0.2, 0.8) || soak && inBurst+logouts+afterwards > 0 {
 		t.Error("that misses the targets")
 	}

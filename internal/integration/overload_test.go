@@ -9,7 +9,7 @@ import (
 	"time"
 
 	. "github.com/sojourn/sojourn"
-	"github.com/sojourn/sojourn/internal/batch"
+	"github.com/sojourn/sojourn/kit/batch"
 )
 
 // narrowLink returns a hook that sends each call through the real batcher, over a link

@@ -27,14 +27,16 @@ var only = []struct {
 }{
 	{"store", nil},
 	{".", []string{"store", "internal", "github.com/fxamacker/cbor", "golang.org/x"}},
+	{"kit", []string{"store", "internal", "kit"}},
+	{"command", []string{".", "store", "internal", "kit", "conformance", "backends/sqlstore", thirdParty}},
 	{"conformance/containers", []string{"store", "internal", thirdParty}},
 	{"conformance", []string{"store", "github.com/anishathalye/porcupine"}},
-	{"backends/all", []string{"store", "internal", "backends", thirdParty}},
-	{"backends/memory", []string{"store", "internal"}},
-	{"backends/bolt", []string{"store", "internal", "go.etcd.io/bbolt", "golang.org/x"}},
-	{"backends/sqlstore", []string{"store", "internal", thirdParty}},
-	{"backends", []string{"store", "internal", thirdParty}},
-	{"adapters", []string{"store", "internal", "github.com/gorilla/sessions", "golang.org/x"}},
+	{"backends/all", []string{"store", "internal", "kit", "backends", thirdParty}},
+	{"backends/memory", []string{"store", "internal", "kit"}},
+	{"backends/bolt", []string{"store", "internal", "kit", "go.etcd.io/bbolt", "golang.org/x"}},
+	{"backends/sqlstore", []string{"store", "internal", "kit", thirdParty}},
+	{"backends", []string{"store", "internal", "kit", thirdParty}},
+	{"adapters", []string{"store", "internal", "kit", "github.com/gorilla/sessions", "golang.org/x"}},
 }
 
 // reserved says who alone may link a dependency.

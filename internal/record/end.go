@@ -36,6 +36,8 @@ type Ending struct {
 	// TidyLater says that a request is waiting, so what the session leaves behind is
 	// removed in the background.
 	TidyLater bool
+	// OneOfMany says that other ends go on if this one is stored, and only unconfirmed.
+	OneOfMany bool
 }
 
 // Why End leaves a live session alone.

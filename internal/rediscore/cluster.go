@@ -13,7 +13,7 @@ import (
 	"syscall"
 	"time"
 
-	"github.com/sojourn/sojourn/internal/batch"
+	"github.com/sojourn/sojourn/kit/batch"
 )
 
 const (

@@ -8,6 +8,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/sojourn/sojourn/internal/pool"
 	"github.com/sojourn/sojourn/store"
 	"github.com/sojourn/sojourn/store/dsn"
 )
@@ -34,8 +35,8 @@ type config struct {
 	login         Login
 	sentinelLogin Login
 	tls           *dsn.TLS // nil for plaintext
-	tlsFiles      [4]string
 	pool          dsn.Pool
+	limits        pool.Limits
 	dialTimeout   time.Duration
 	confirm       bool
 }
@@ -43,12 +44,8 @@ type config struct {
 func readDSN(d *dsn.DSN, cfg store.Config) (c config, err error) {
 	base, variant, _ := strings.Cut(strings.Replace(d.Scheme, "-", "+", 1), "+")
 	c = config{topology: cmp.Or(variant, Standalone), dialTimeout: d.Timeout, pool: d.Pool(), confirm: d.Bool("confirm", true)}
-	c.pool.MaxSize = cmp.Or(c.pool.MaxSize, max(defaultPoolSize, c.pool.InitialSize))
-	if !d.Has("max_idle_pool_size") {
-		c.pool.MaxIdle = c.pool.MaxSize
-	}
-	if c.pool.InitialSize > c.pool.MaxIdle {
-		return c, errors.New("initial_pool_size is above max_idle_pool_size")
+	if c.limits, err = pool.LimitsOf(d, defaultPoolSize); err != nil {
+		return c, err
 	}
 
 	masterNames := []string{"master_name", "master_set", "sentinelMasterId"}
@@ -89,8 +86,6 @@ func readDSN(d *dsn.DSN, cfg store.Config) (c config, err error) {
 	if c.tls, err = d.TLS(base == "rediss" || base == "valkeys" || base == "tls", cfg.TLS); err != nil {
 		return c, err
 	}
-	o := d.TLSOptions()
-	c.tlsFiles = [4]string{o.CAFile, o.CertFile, o.KeyFile, o.ServerName}
 	return c, d.Err()
 }
 

@@ -8,8 +8,8 @@ import (
 	"sync"
 	"time"
 
-	"github.com/sojourn/sojourn/internal/batch"
 	"github.com/sojourn/sojourn/internal/clock"
+	"github.com/sojourn/sojourn/kit/batch"
 )
 
 // A write is confirmed once every server that could take over has it:
@@ -52,6 +52,9 @@ type replication struct {
 	offset    int64
 	connected int     // those in a full sync included
 	acked     []int64 // the offset of each that is online
+	// kvrocks gives its replicas no state. It can answer a command that follows WAIT before
+	// the WAIT, so it is polled.
+	kvrocks bool
 }
 
 func parseReplication(cmd Cmd) (replication, error) {
@@ -65,7 +68,8 @@ func parseReplication(cmd Cmd) (replication, error) {
 	}
 	r := replication{id: fields["master_replid"], primary: fields["role"] == "master", offset: offset}
 	for _, replica := range fields.replicas() {
-		if r.connected++; replica["state"] == "online" {
+		r.kvrocks = replica["state"] == ""
+		if r.connected++; replica["state"] == "online" || r.kvrocks {
 			acked, _ := strconv.ParseInt(replica["offset"], 10, 64)
 			r.acked = append(r.acked, acked)
 		}
@@ -120,7 +124,7 @@ func (n *node) writeConfirmed(ctx context.Context, calls []batch.Call[write, rec
 			p.err = errFailover
 		case errors.Is(p.err, errNoInfo):
 			p.done, p.err = true, n.waitBlind(ctx, l, replicated)
-		case p.err == nil && len(p.written.acked) > 0:
+		case p.err == nil && len(p.written.acked) > 0 && !p.written.kvrocks:
 			wait := []Cmd{command("WAIT", strconv.Itoa(len(p.written.acked)), waitMillis), command("INFO", "replication")}
 			if p.err = l.do(ctx, wait); p.err == nil {
 				p.latest, p.err = parseReplication(wait[1])

@@ -1,11 +1,13 @@
 package rediscore
 
 import (
+	"bufio"
 	"cmp"
 	"context"
 	"crypto/tls"
 	"errors"
 	"fmt"
+	"io"
 	"net"
 	"slices"
 	"strings"
@@ -97,9 +99,9 @@ func (d *dialer) dial(ctx context.Context, addr string) (*link, error) {
 	}
 	if err != nil {
 		a.abort()
-		return nil, d.explain(cmp.Or(ctx.Err(), err), login)
+		return nil, d.explain(ctx, addr, cmp.Or(ctx.Err(), err), login)
 	}
-	return &link{conn: a, socket: sock, used: time.Now()}, nil
+	return &link{conn: a, socket: sock}, nil
 }
 
 func (d *dialer) currentLogin(ctx context.Context) (Login, error) {
@@ -133,7 +135,7 @@ func hostOf(addr string) string {
 }
 
 // explain says what to change after a failed login.
-func (d *dialer) explain(err error, login Login) error {
+func (d *dialer) explain(ctx context.Context, addr string, err error, login Login) error {
 	where := "the DSN's user and password (scheme://USER:PASSWORD@HOST)"
 	if d.sentinels {
 		where = "sentinel_username and sentinel_password"
@@ -156,11 +158,28 @@ func (d *dialer) explain(err error, login Login) error {
 		return err
 	case errors.Is(err, context.DeadlineExceeded):
 		return fmt.Errorf("connected, but the login got no answer: %w", err)
+	case d.tls == nil && d.answersPing(ctx, addr):
+		return errors.New("it answers PING and hangs up on HELLO, as twemproxy does on each command that it lacks: " +
+			"a logout could be neither confirmed nor listed through it, so connect to the server itself")
 	case d.tls == nil:
 		return fmt.Errorf("the connection was dropped at the login: %w; if the server wants TLS, use rediss:// or valkeys://", err)
 	}
 	// Under TLS 1.3 the server's reset can overtake its alert.
 	return explainTLS(fmt.Errorf("the connection was dropped at the login: %w", err), "if the server wants a client certificate, set cert_file and key_file")
+}
+
+// answersPing reports whether a server speaks Redis's protocol in plaintext.
+func (d *dialer) answersPing(ctx context.Context, addr string) bool {
+	conn, err := new(net.Dialer).DialContext(ctx, d.network, addr)
+	if err != nil {
+		return false
+	}
+	defer conn.Close()
+	deadline, _ := ctx.Deadline()
+	_ = conn.SetDeadline(deadline)
+	_, _ = io.WriteString(conn, "*1\r\n$4\r\nPING\r\n")
+	reply, _ := bufio.NewReader(conn).ReadString('\n')
+	return strings.HasPrefix(reply, "+PONG") || strings.HasPrefix(reply, "-NOAUTH")
 }
 
 // explainTLS adds the cure to err, or a guess if err does not show the cause.

@@ -86,9 +86,12 @@ func (s *Store) edit(c *call, index string, args ...string) (Reply, error) {
 }
 
 // holding runs write, which stores r, under a writer's hold.
-func (s *Store) holding(c *call, r store.Record, write func(lastSecond int64) (status, error)) (status, error) {
-	index := indexOf(r.Key)
-	hold, err := s.edit(c, index, "hold", r.Key, newToken(), scoreText(r))
+func (s *Store) holding(c *call, op op, r store.Record, write func(lastSecond int64) (status, error)) (status, error) {
+	index, kind := indexOf(r.Key), "old"
+	if op == opCreate {
+		kind = "new"
+	}
+	hold, err := s.edit(c, index, "hold", r.Key, newToken(), scoreText(r), kind)
 	if err != nil {
 		return 0, err
 	}

@@ -117,7 +117,7 @@ func TestEntrySurvivesDeathAtEachStep(t *testing.T) {
 		}
 		return ""
 	})
-	budget.Store(1)
+	budget.Store(1000)
 	dying, healthy := open(t, "redis://"+front), open(t, srv.DSN("valkey"))
 	ctx, now := t.Context(), time.Now()
 	for name, act := range map[string]func(r store.Record){

@@ -1,10 +1,13 @@
 -- Changes one shard of the due index, KEYS[1], as due.go describes.
 --
--- hold KEY TOKEN SCORE       adds a writer's hold, and returns it
+-- hold KEY TOKEN SCORE KIND  adds a writer's hold, and returns it. KIND is new or old
 -- take TOKEN KEY...          turns entries into holds that anyone may settle
 -- settle (HOLD KEY SCORE)... removes holds, and lowers or adds the entries whose
 --                            score is not empty
 local index = KEYS[1]
+
+-- A server at its memory limit lets a script add once it has begun to write.
+if ARGV[1] ~= 'hold' or ARGV[5] ~= 'new' then redis.call('ZREM', index, '') end
 
 if ARGV[1] == 'hold' then
   local hold = ARGV[2] .. ' ' .. redis.call('TIME')[1] .. ' ' .. ARGV[3]
@@ -12,8 +15,6 @@ if ARGV[1] == 'hold' then
   return hold
 end
 
--- A server at its memory limit lets a script add once it has begun to write.
-redis.call('ZREM', index, '')
 local spent = {''}
 if ARGV[1] == 'take' then
   for i = 3, #ARGV do

@@ -11,7 +11,7 @@ import (
 	"time"
 
 	"github.com/sojourn/sojourn/internal/clock"
-	"github.com/sojourn/sojourn/internal/inspect"
+	"github.com/sojourn/sojourn/kit/inspect"
 )
 
 const riskUnconfirmed = "the server refuses both WAIT and INFO, so logouts are not confirmed and a failover can undo them: allow those commands"

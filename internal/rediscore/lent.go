@@ -25,7 +25,7 @@ type lent struct {
 }
 
 func (s lent) get(context.Context) (*link, error) {
-	return &link{conn: &loan{lent: s}, reused: true}, nil
+	return &link{conn: &loan{lent: s}}, nil
 }
 
 func (lent) put(l *link)  { l.conn.Close() }

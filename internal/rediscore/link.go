@@ -6,6 +6,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/sojourn/sojourn/internal/pool"
 	"github.com/sojourn/sojourn/internal/socket"
 )
 
@@ -19,28 +20,21 @@ type source interface {
 // link is a connection, with what is known of it.
 type link struct {
 	conn    Conn
-	socket  *wire     // nil if the connection is lent
-	reused  bool      // it has lain idle, so the server may have closed it
-	broken  bool      // it must not be used again, nor its idle fellows
-	used    time.Time // when it last answered
-	primary time.Time // when its server last said that it is a primary
-	noRole  bool      // its server refuses ROLE
+	socket  *wire              // nil if the connection is lent
+	entry   *pool.Entry[*link] // likewise
+	broken  bool               // it must not be used again, nor its idle fellows
+	primary time.Time          // when its server last said that it is a primary
+	noRole  bool               // its server refuses ROLE
 }
 
-// suspectAfter is how long a connection may lie idle and still be trusted with
-// a write on the kernel's word. A host that has rebooted sends no close.
-const suspectAfter = 2 * time.Second
+// reused reports whether it has lain idle, so that the server may have closed it.
+func (l *link) reused() bool { return l.entry == nil || l.entry.Reused }
 
 // prove checks that the connection is alive before a write goes out on it,
 // since afterwards a failure would leave the write in doubt.
 func (l *link) prove(ctx context.Context) error {
-	if !l.reused {
+	if !l.reused() || l.entry != nil && socket.Trusted(l.socket.raw, time.Since(l.entry.Used)) {
 		return nil
-	}
-	if l.socket != nil && time.Since(l.used) < suspectAfter {
-		if quiet, _ := socket.Quiet(l.socket.raw); quiet {
-			return nil
-		}
 	}
 	return l.do(ctx, []Cmd{command("PING")})
 }
@@ -61,7 +55,7 @@ func (l *link) do(ctx context.Context, cmds []Cmd) error {
 			}
 		case replied(err, "READONLY", "NOAUTH"):
 			l.broken = true // A new one may reach the new primary, or log in anew.
-		case replied(err, "NOSCRIPT") && cmds[i].Args[0] == "EVALSHA":
+		case replied(err, "NOSCRIPT") && cmds[i].Args[0] == "EVALSHA" && scripts[cmds[i].Args[1]] != "":
 			if i > 0 && cmds[i-1].Args[0] == "ASKING" {
 				again = append(again, i-1)
 			}

@@ -9,7 +9,7 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/sojourn/sojourn/internal/batch"
+	"github.com/sojourn/sojourn/kit/batch"
 )
 
 const (
@@ -113,7 +113,7 @@ func (n *node) with(ctx context.Context, writes bool, f func(*link) error) error
 		if err == nil {
 			err = f(l)
 		}
-		wasIdle := l.reused
+		wasIdle := l.reused()
 		n.source.put(l)
 		if err == nil || inDoubt {
 			return err

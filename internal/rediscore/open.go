@@ -9,7 +9,8 @@ import (
 	"strings"
 	"time"
 
-	"github.com/sojourn/sojourn/internal/inspect"
+	"github.com/sojourn/sojourn/internal/pool"
+	"github.com/sojourn/sojourn/kit/inspect"
 	"github.com/sojourn/sojourn/store"
 	"github.com/sojourn/sojourn/store/dsn"
 )
@@ -25,10 +26,10 @@ func (c Client) Register(plain string, secure ...string) {
 	}
 }
 
-func newStore(client, prefix string, timeout time.Duration, pool dsn.Pool, logger *slog.Logger) *Store {
+func newStore(client, prefix string, timeout time.Duration, params dsn.Pool, logger *slog.Logger) *Store {
 	s := &Store{
 		client: client, prefix: prefix, timeout: timeout, confirm: true, logger: logger,
-		poolSize: pool.MaxSize, retryAttempts: pool.RetryAttempts, retryDelay: pool.RetryDelay, nodes: map[string]*node{},
+		retryAttempts: params.RetryAttempts, retryDelay: params.RetryDelay, nodes: map[string]*node{},
 	}
 	s.life, s.stop = context.WithCancel(context.Background())
 	return s
@@ -39,17 +40,21 @@ func (c Client) open(ctx context.Context, d *dsn.DSN, cfg store.Config) (store.S
 	if err != nil {
 		return nil, err
 	}
+	ctx, cancel := context.WithTimeout(ctx, d.Timeout)
+	defer cancel()
+	own := fmt.Sprintf("%#v %#v %q %t", conf.login, conf.sentinelLogin, conf.addrs, conf.tls != nil)
+	key, err := pool.KeyOf(ctx, d, cfg, conf.limits, c.Name, conf.network, own)
+	if err != nil {
+		return nil, err
+	}
 	s := newStore(c.Name, cfg.Prefix, d.ReadTimeout, conf.pool, cfg.Logger)
-	s.confirm, s.tls = conf.confirm, inspect.Plaintext
+	s.poolSize, s.confirm, s.tls = conf.limits.MaxSize, conf.confirm, inspect.Plaintext
 	if conf.tls != nil {
 		s.tls = inspect.DescribeTLS(conf.tls.Verifies())
 	}
 	s.newSource = func(addr, _ string, sentinel bool) source {
-		return (&dialer{config: conf, client: c, sentinels: sentinel, credentials: cfg.Credentials}).source(addr, cfg.TLS)
+		return (&dialer{config: conf, client: c, sentinels: sentinel, credentials: cfg.Credentials}).source(key, addr)
 	}
-
-	ctx, cancel := context.WithTimeout(ctx, d.Timeout)
-	defer cancel()
 	switch conf.topology {
 	case Sentinel:
 		s.topology, err = openSentinels(ctx, s, conf.addrs, conf.master)
@@ -64,7 +69,7 @@ func (c Client) open(ctx context.Context, d *dsn.DSN, cfg store.Config) (store.S
 		}
 	}
 	if err == nil {
-		err = s.prove(ctx, conf.pool.InitialSize)
+		err = s.prove(ctx, conf.pool.InitialSize, cfg.MustExist)
 	}
 	if err != nil {
 		return nil, errors.Join(err, s.Close())
@@ -96,7 +101,7 @@ func Borrow(ctx context.Context, lender Lender, prefix string, timeout time.Dura
 		s.topology = single{s.node(lender.Addrs[0], ""), lender.Topology}
 	}
 	if err == nil {
-		err = s.prove(ctx, 0)
+		err = s.prove(ctx, 0, false)
 	}
 	if err != nil {
 		return nil, errors.Join(err, s.Close())
@@ -125,59 +130,4 @@ func (s *Store) joinCluster(ctx context.Context, addrs []string) error {
 		s.slotted.Store(true)
 	}
 	return err
-}
-
-// prove checks each primary, and makes that many connections to it. The store is then ready.
-func (s *Store) prove(ctx context.Context, connections int) error {
-	primaries := s.topology.primaries()
-	failures := make(chan error)
-	for _, n := range primaries {
-		go func() { failures <- n.named(n.prove(ctx, connections)) }()
-	}
-	var first error
-	for range primaries {
-		first = cmp.Or(first, <-failures)
-	}
-	if first == nil {
-		s.watchEviction(ctx)
-	}
-	return first
-}
-
-func (n *node) prove(ctx context.Context, connections int) error {
-	s := n.store
-	cmds := []Cmd{command("GET", s.prefix+probeKey), command("SCAN", "0", "MATCH", globEscape(s.prefix+probeKey), "COUNT", "1"), command("ROLE")}
-	if err := n.ask(ctx, cmds); err != nil {
-		return err
-	}
-	switch err, role := cmds[0].Err, cmds[2].Reply.at(0).Text; {
-	case role == "sentinel":
-		return errors.New("it is a sentinel: add +sentinel to the scheme, and the master's name as the path")
-	case role == "slave" && s.cluster == nil:
-		return errReplica
-	case replied(err, "MOVED", "ASK"):
-		if s.cluster == nil {
-			return errors.New("it is part of a cluster: allow CLUSTER SLOTS, or give the store a cluster client")
-		}
-	case replied(err, "NOPERM"):
-		return fmt.Errorf("%w; grant this user the keys %q, or set prefix to one that it has", err, s.prefix+"*")
-	case err != nil && !replied(err, "CLUSTERDOWN"):
-		return err
-	}
-	if refused(cmds[1].Err) && !replied(cmds[1].Err, "NOPERM") {
-		// Proxies that lack SCAN also send a script to its first key's shard,
-		// whatever the others.
-		s.slotted.Store(true)
-	}
-	if s.confirm {
-		n.countReplicas(ctx)
-	}
-	for range connections {
-		l, err := n.source.get(ctx)
-		if err != nil {
-			return err
-		}
-		defer n.source.put(l)
-	}
-	return nil
 }

@@ -4,7 +4,7 @@ import (
 	"sync"
 
 	"github.com/sojourn/sojourn/internal/clock"
-	"github.com/sojourn/sojourn/internal/envelope"
+	"github.com/sojourn/sojourn/kit/envelope"
 	"github.com/sojourn/sojourn/store"
 )
 

@@ -11,8 +11,8 @@ import (
 	"testing"
 )
 
-// rewriting starts a proxy for a real server. Where refuse returns an error
-// reply for a command, the client gets that and the command is not run.
+// rewriting starts a proxy for a real server. Where refuse returns a reply
+// for a command, which is an error if it starts with a dash, the client gets that and the command is not run.
 func rewriting(t *testing.T, addr string, refuse func(args []string) string) string {
 	return relay(t, func() string { return addr }, refuse)
 }
@@ -48,13 +48,12 @@ func relay(t *testing.T, addr func() string, refuse func(args []string) string) 
 				for args := readCommand(in); args != nil; args = readCommand(in) {
 					if reply := refuse(args); reply != "" {
 						// The server sends it, so that it keeps its place in the pipeline.
-						args = []string{"EVAL", "return {err = ARGV[1]}", "0", strings.Trim(reply, "-\r\n")}
+						args = []string{"EVAL", "return ARGV[1]", "0", strings.Trim(reply, "-\r\n")}
+						if reply[0] == '-' {
+							args[1] = "return {err = ARGV[1]}"
+						}
 					}
-					out := fmt.Appendf(nil, "*%d\r\n", len(args))
-					for _, arg := range args {
-						out = fmt.Appendf(out, "$%d\r\n%s\r\n", len(arg), arg)
-					}
-					_, _ = server.Write(out)
+					writeCommand(server, args)
 				}
 				_ = server.Close()
 			}()
@@ -77,4 +76,60 @@ func readCommand(in *bufio.Reader) (args []string) {
 		args = append(args, string(arg[:len(arg)-2]))
 	}
 	return args
+}
+
+func writeCommand(to io.Writer, args []string) {
+	out := fmt.Appendf(nil, "*%d\r\n", len(args))
+	for _, arg := range args {
+		out = fmt.Appendf(out, "$%d\r\n%s\r\n", len(arg), arg)
+	}
+	_, _ = to.Write(out)
+}
+
+// sharding starts a proxy that sends each command, whole, to the server that pick chooses.
+func sharding(t *testing.T, addrs []string, pick func(args []string) int) string {
+	listener, err := net.Listen("tcp", "127.0.0.1:0")
+	must(t, err)
+	t.Cleanup(func() { _ = listener.Close() })
+	serve := func(client net.Conn) {
+		defer client.Close()
+		var servers []*bufio.ReadWriter
+		for _, addr := range addrs {
+			server, err := net.Dial("tcp", addr)
+			if err != nil {
+				return
+			}
+			defer server.Close()
+			servers = append(servers, bufio.NewReadWriter(bufio.NewReader(server), bufio.NewWriter(server)))
+		}
+		in := bufio.NewReader(client)
+		for args := readCommand(in); args != nil; args = readCommand(in) {
+			server := servers[pick(args)]
+			writeCommand(server, args)
+			_ = server.Flush()
+			copyReply(client, server.Reader)
+		}
+	}
+	go func() {
+		for client, err := listener.Accept(); err == nil; client, err = listener.Accept() {
+			go serve(client)
+		}
+	}()
+	return listener.Addr().String()
+}
+
+func copyReply(to io.Writer, from *bufio.Reader) {
+	line, err := from.ReadString('\n')
+	if err != nil {
+		return
+	}
+	_, _ = io.WriteString(to, line)
+	switch n, _ := strconv.Atoi(strings.TrimSpace(line[1:])); {
+	case line[0] == '$' && n >= 0:
+		_, _ = io.CopyN(to, from, int64(n+2))
+	case line[0] == '*':
+		for range n {
+			copyReply(to, from)
+		}
+	}
 }

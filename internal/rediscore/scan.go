@@ -7,8 +7,8 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/sojourn/sojourn/internal/batch"
 	"github.com/sojourn/sojourn/internal/clock"
+	"github.com/sojourn/sojourn/kit/batch"
 	"github.com/sojourn/sojourn/store"
 )
 
@@ -41,6 +41,9 @@ func (s *Store) iterate(ctx context.Context, walk func(emit func(found) error) e
 // Scan implements store.Store.
 func (s *Store) Scan(ctx context.Context, prefix string) iter.Seq2[store.Record, error] {
 	return s.iterate(ctx, func(emit func(found) error) error {
+		if s.unlistable {
+			return errUnlistable
+		}
 		pattern := globEscape(s.prefix+prefix) + "*"
 		var chunks chunker
 		page := func(keys []string) error {

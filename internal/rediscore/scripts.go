@@ -7,6 +7,10 @@ import (
 	"os"
 )
 
+// smallGrowth is by how many bytes a record may grow on a full server. A touch can record a
+// longer address and user agent, and an end its reason.
+const smallGrowth = 384
+
 var (
 	//go:embed write.lua
 	writeTemplate string
@@ -20,7 +24,7 @@ var (
 			"BESIDE": indexBeside, "ASK": indexAsk, "HELD": indexHeld,
 			"DONE": statusDone, "DONE_UNDUE": statusDoneUndue, "NOT_FOUND": statusNotFound, "EXISTS": statusExists,
 			"CONFLICT": statusConflict, "CORRUPT": statusCorrupt, "FORMAT": statusFormat,
-			"NEEDS_HOLD": statusNeedsHold, "LATE": statusLate,
+			"NEEDS_HOLD": statusNeedsHold, "LATE": statusLate, "SMALL_GROWTH": smallGrowth,
 		}[name])
 	})
 

@@ -13,8 +13,8 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/sojourn/sojourn/internal/batch"
 	"github.com/sojourn/sojourn/internal/clock"
+	"github.com/sojourn/sojourn/kit/batch"
 )
 
 const (

@@ -11,8 +11,8 @@ import (
 	"unsafe"
 
 	"github.com/sojourn/sojourn/internal/clock"
-	"github.com/sojourn/sojourn/internal/envelope"
-	"github.com/sojourn/sojourn/internal/gate"
+	"github.com/sojourn/sojourn/kit/envelope"
+	"github.com/sojourn/sojourn/kit/gate"
 	"github.com/sojourn/sojourn/store"
 )
 
@@ -23,7 +23,8 @@ type Store struct {
 	tls           string // as reports put it
 	prefix        string
 	timeout       time.Duration
-	poolSize      int // 0 if the pool is the application's
+	unlistable    bool // see errUnlistable
+	poolSize      int  // 0 if the pool is the application's
 	retryAttempts int
 	retryDelay    time.Duration
 	confirm       bool

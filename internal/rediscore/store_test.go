@@ -14,9 +14,9 @@ import (
 	"testing"
 	"time"
 
-	"github.com/sojourn/sojourn/internal/envelope"
-	"github.com/sojourn/sojourn/internal/inspect"
 	"github.com/sojourn/sojourn/internal/testserver"
+	"github.com/sojourn/sojourn/kit/envelope"
+	"github.com/sojourn/sojourn/kit/inspect"
 	"github.com/sojourn/sojourn/store"
 )
 
@@ -197,7 +197,7 @@ func TestMemoryLimit(t *testing.T) {
 		must(t, errOf(s.Replace(ctx, store.Record{Key: "undue", Version: create(t, s, store.Record{Key: "undue", Due: time.Now()}).Version})))
 		srv.Do("CONFIG", "SET", "maxmemory", "1")
 		says(t, errOf(s.Create(ctx, store.Record{Key: "new"})), "OOM")
-		says(t, errOf(s.Replace(ctx, r)), "OOM")
+		says(t, errOf(s.Replace(ctx, store.Record{Key: "k", Version: r.Version, Value: make([]byte, 1000)})), "OOM")
 		must(t, errOf(s.Get(ctx, "k")))
 		must(t, s.Delete(ctx, "k", r.Version))
 		is(t, s.Delete(ctx, "k", 0), store.ErrNotFound)

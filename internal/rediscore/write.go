@@ -7,9 +7,9 @@ import (
 	"strconv"
 	"unsafe"
 
-	"github.com/sojourn/sojourn/internal/batch"
 	"github.com/sojourn/sojourn/internal/clock"
-	"github.com/sojourn/sojourn/internal/envelope"
+	"github.com/sojourn/sojourn/kit/batch"
+	"github.com/sojourn/sojourn/kit/envelope"
 	"github.com/sojourn/sojourn/store"
 )
 
@@ -157,7 +157,7 @@ func (s *Store) change(c *call, op op, r store.Record, want store.Version, confi
 		return s.change(c, op, r, want, confirm)
 	}
 	if err == nil && st == statusNeedsHold {
-		st, err = s.holding(c, r, func(lastSecond int64) (status, error) { return send(indexHeld, lastSecond) })
+		st, err = s.holding(c, op, r, func(lastSecond int64) (status, error) { return send(indexHeld, lastSecond) })
 	}
 	if err != nil {
 		return err
@@ -280,7 +280,7 @@ func (s *Store) ifEqStatus(cmd *Cmd) (status, error) {
 	switch {
 	case cmd.Err == nil && !cmd.Reply.Null:
 		return statusDone, nil
-	case cmd.Err == nil, replied(cmd.Err, "WRONGTYPE"):
+	case cmd.Err == nil, replied(cmd.Err, "WRONGTYPE", "OOM"):
 	case replied(cmd.Err, "syntax", "NOPERM"): // Before Valkey 8.1 and Redis 8.4.
 		s.noIfEq.Store(true)
 	default:

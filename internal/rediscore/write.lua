@@ -14,10 +14,36 @@ local function failure(reply)
   return type(reply) == 'table' and reply.err
 end
 
+-- A server at its memory limit refuses to add, until a script has begun to write.
+-- Only growth is to be refused: a touch or an end must get through.
+local full = false
+
+local function overcome(reply, key)
+  local err = failure(reply)
+  if not err or not string.find(err, 'OOM') then return false end
+  full = err
+  call('ZREM', key, '') -- It removes nothing, but counts as a write.
+  return true
+end
+
+local function grows(key, value)
+  local at = math.max(#value - $SMALL_GROWTH, 0)
+  local byte = call('GETRANGE', key, at, at)
+  return type(byte) ~= 'string' or byte == ''
+end
+
+-- Runs a command that takes memory, for the write of value under key.
+local function add(key, value, ...)
+  if full and grows(key, value) then return {err = full} end
+  local reply = call(...)
+  if overcome(reply, key) and not grows(key, value) then reply = call(...) end
+  return reply
+end
+
 -- Reads an envelope's header alone. Returns a status if there is no readable
 -- record, and otherwise false, its version, its expiry and its due time.
 local function header(key)
-  local head = call('GETRANGE', key, '0', '21')
+  local head = call('GETRANGE', key, '0', '21') or '' -- Kvrocks gives nil for a missing key.
   if type(head) == 'table' then
     return string.find(head.err, 'WRONGTYPE') and $CORRUPT or head.err
   end
@@ -67,7 +93,7 @@ local function apply(op, mode, want, control, key, index, value, ttl)
       local score = call('ZSCORE', index, member)
       if failure(score) then return score.err end
       if not score or tonumber(score) > number then
-        local err = failure(call('ZADD', index, number, member))
+        local err = failure(add(key, value, 'ZADD', index, number, member))
         if err then return err end
       end
     end
@@ -78,9 +104,9 @@ local function apply(op, mode, want, control, key, index, value, ttl)
     reply = call('DEL', key)
     if reply == 0 then return $DONE end
   elseif ttl == '' then
-    reply = call('SET', key, value)
+    reply = add(key, value, 'SET', key, value)
   else
-    reply = call('SET', key, value, 'PX', ttl)
+    reply = add(key, value, 'SET', key, value, 'PX', ttl)
   end
   if type(reply) == 'table' and reply.err then return reply.err end
   changed = true
@@ -107,6 +133,7 @@ if not changed then
   if ARGV[2] == '1' then
     local existed = call('EXISTS', key)
     reply = failure(existed) and existed or call('APPEND', key, '')
+    if overcome(reply, key) then reply = call('APPEND', key, '') end
     changed = not failure(reply)
     if changed and existed == 0 then call('DEL', key) end
   else

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"net"
+	"runtime"
 	"testing"
 	"time"
 
@@ -62,15 +63,14 @@ func TestGuardForgetsTheLastDeadline(t *testing.T) {
 
 func TestQuietSeesAClose(t *testing.T) {
 	client, server := pair(t)
-	quiet, known := Quiet(client)
-	if !known {
+	if runtime.GOOS == "windows" {
 		t.Skip("this system cannot tell")
 	}
-	if !quiet {
-		t.Fatal("an idle connection is not quiet")
+	if !Trusted(client, 0) || Trusted(client, TrustIdle) {
+		t.Fatal("a quiet connection must be trusted, until it has idled")
 	}
 	server.Close()
-	for deadline := time.Now().Add(10 * time.Second); quiet; quiet, _ = Quiet(client) {
+	for deadline := time.Now().Add(10 * time.Second); Trusted(client, 0); {
 		if time.Now().After(deadline) {
 			t.Fatal("a closed connection stays quiet")
 		}

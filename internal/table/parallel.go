@@ -13,9 +13,12 @@ import (
 // send them together.
 const Parallelism = 64
 
+// ErrUnconfirmed marks the failure of a write that a read has since shown to be stored.
+var ErrUnconfirmed = errors.New("sojourn: done on the primary, but unconfirmed, so repeat it")
+
 // InParallel calls fn for each pair, and returns an error of theirs. It goes on
-// past a record that cannot be read, and stops at any other failure. A panic in fn
-// goes on in the caller.
+// past a record that cannot be read and past ErrUnconfirmed, and stops at any other
+// failure. A panic in fn goes on in the caller.
 func InParallel[K, V any](all iter.Seq2[K, V], fn func(K, V) error) error {
 	var (
 		wg      sync.WaitGroup
@@ -38,7 +41,7 @@ func InParallel[K, V any](all iter.Seq2[K, V], fn func(K, V) error) error {
 				mu.Lock()
 				defer mu.Unlock()
 				if _, panicked := errors.AsType[*panics.Panic](err); panicked || !stopped {
-					failure, stopped = err, !Unreadable(err)
+					failure, stopped = err, !Unreadable(err) && !errors.Is(err, ErrUnconfirmed)
 				}
 			}
 		})

@@ -26,6 +26,9 @@ var (
 	postgresProgram  = executable("postgres", "Debian's postgresql", "postgres", "", "/usr/lib/postgresql/*/bin")
 	mysqlProgram     = executable("mysql", "conda-forge's mysql-server", "mysqld", `Ver (8|9)\.`, "/usr/sbin")
 	mariadbProgram   = executable("mariadb", "Debian's mariadb-server", "mariadbd", "", "/usr/sbin")
+	pgBouncerProgram = executable("pgbouncer", "Debian's pgbouncer", "pgbouncer", "", "/usr/sbin")
+	twemproxyProgram = executable("twemproxy", "Debian's nutcracker", "nutcracker", "", "/usr/sbin")
+	kvrocksProgram   = executable("kvrocks", "conda-forge's kvrocks", "kvrocks", "")
 	h2Program        = &program{name: "h2", source: "Debian's libh2-java and default-jre-headless", path: findH2}
 )
 
@@ -36,6 +39,7 @@ func Programs() map[string]string {
 	for _, p := range []*program{
 		valkeyProgram, redis7Program, redis8Program, memcachedProgram,
 		postgresProgram, mysqlProgram, mariadbProgram, h2Program,
+		pgBouncerProgram, twemproxyProgram, kvrocksProgram,
 	} {
 		paths[p.name] = p.path()
 	}

@@ -15,8 +15,9 @@ type TCPProxy struct {
 	// Addr is the host:port to dial instead of the server's.
 	Addr string
 
-	target  string
-	workers sync.WaitGroup
+	targets      []string
+	workers      sync.WaitGroup
+	connectDelay atomic.Int64
 
 	mu       sync.Mutex
 	links    map[*link]struct{}
@@ -33,6 +34,9 @@ type link struct {
 	done chan struct{}        // closed by cut
 	gone chan struct{}        // closed once both connections are
 	drop atomic.Pointer[drop] // set once its next reply is to be dropped
+
+	target    string
+	forgotten atomic.Bool
 }
 
 // A drop is an order to lose the reply to a request that contains marker.
@@ -41,12 +45,12 @@ type drop struct {
 	done   chan struct{}
 }
 
-// Proxy starts a proxy for the server at addr.
-func Proxy(t T, addr string) *TCPProxy {
+// Proxy starts a proxy for the server at an address. With several, connections go to each in turn.
+func Proxy(t T, addrs ...string) *TCPProxy {
 	t.Helper()
 	listener, err := net.Listen("tcp", net.JoinHostPort(loopback, "0"))
 	must(t, err)
-	p := &TCPProxy{Addr: listener.Addr().String(), target: addr, links: map[*link]struct{}{}, flowing: make(chan struct{})}
+	p := &TCPProxy{Addr: listener.Addr().String(), targets: addrs, links: map[*link]struct{}{}, flowing: make(chan struct{})}
 	close(p.flowing)
 	closed := make(chan struct{})
 	go func() {
@@ -76,6 +80,9 @@ func (p *TCPProxy) SetDelay(d time.Duration) {
 	defer p.mu.Unlock()
 	p.delay = d
 }
+
+// SetConnectDelay holds each new connection up for d.
+func (p *TCPProxy) SetConnectDelay(d time.Duration) { p.connectDelay.Store(int64(d)) }
 
 // Blackhole stops or resumes all traffic. Connections still open meanwhile. On
 // those that stay open, what was sent arrives afterwards, as TCP would resend it.
@@ -122,6 +129,16 @@ func (p *TCPProxy) CutAll() {
 	}
 }
 
+// Forget drops all further traffic of the open connections and tells neither end, as a
+// balancer does with those that have idled. New ones work.
+func (p *TCPProxy) Forget() {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	for l := range p.links {
+		l.forgotten.Store(true)
+	}
+}
+
 // Accepted counts the connections made since the proxy started.
 func (p *TCPProxy) Accepted() int {
 	p.mu.Lock()
@@ -141,13 +158,15 @@ func (p *TCPProxy) register() *link {
 	l.cut = sync.OnceFunc(func() { close(l.done) })
 	p.mu.Lock()
 	defer p.mu.Unlock()
+	l.target = p.targets[p.accepted%len(p.targets)]
 	p.accepted++
 	p.links[l] = struct{}{}
 	return l
 }
 
 func (p *TCPProxy) serve(l *link, client net.Conn) {
-	if server, err := net.DialTimeout("tcp", p.target, patience); err == nil {
+	time.Sleep(time.Duration(p.connectDelay.Load()))
+	if server, err := net.DialTimeout("tcp", l.target, patience); err == nil {
 		p.workers.Go(func() { p.forward(l, client, server, p.onRequest) })
 		p.workers.Go(func() { p.forward(l, server, narrow{client, p}, p.onReply) })
 		<-l.done
@@ -197,6 +216,9 @@ func (p *TCPProxy) forward(l *link, from io.Reader, to io.Writer, inspect func(*
 			n, err := from.Read(buffer)
 			if err != nil {
 				return
+			}
+			if l.forgotten.Load() {
+				continue
 			}
 			delay, pass := inspect(l, buffer[:n])
 			if !pass {

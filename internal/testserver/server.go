@@ -129,6 +129,13 @@ func (s *Server) Kill() { s.end(syscall.SIGKILL) }
 // Stop shuts the server down cleanly, and returns once it is gone.
 func (s *Server) Stop() { s.end(cmp.Or(s.stop, syscall.SIGTERM)) }
 
+// RestartWith is Restart with more arguments.
+func (s *Server) RestartWith(args ...string) {
+	s.t.Helper()
+	s.argv = append(s.argv, args...)
+	s.Restart()
+}
+
 // Restart stops the server if it is running, and starts it on the same port
 // with the same data directory. It returns once the server takes clients.
 func (s *Server) Restart() {

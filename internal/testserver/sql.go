@@ -29,6 +29,7 @@ type SQLServer struct {
 	Certs                    *Certs // nil without TLS
 
 	query url.Values
+	bin   string // the folder of PostgreSQL's programs
 }
 
 func newSQLServer(t T, scheme string, opts SQLOptions) *SQLServer {
@@ -51,9 +52,18 @@ func (s *SQLServer) DSN() string {
 // Postgres starts a PostgreSQL server.
 func Postgres(t T, opts SQLOptions) *SQLServer {
 	t.Helper()
+	return startPostgres(t, opts, func(s *SQLServer, data string) {
+		s.prepare(filepath.Join(s.bin, "initdb"), "-D", data, "-U", s.User, "--pwfile", s.file("password"),
+			"--auth=scram-sha-256", "--encoding=UTF8", "--no-locale", "--no-sync")
+	})
+}
+
+func startPostgres(t T, opts SQLOptions, makeData func(s *SQLServer, dir string)) *SQLServer {
+	t.Helper()
 	postgres, err := filepath.EvalSymlinks(postgresProgram.require(t))
 	must(t, err)
 	s := newSQLServer(t, "postgres", opts)
+	s.bin = filepath.Dir(postgres)
 	s.Database, s.query = "postgres", url.Values{"sslmode": {"disable"}}
 	s.stop, s.quit, s.forks = syscall.SIGINT, syscall.SIGQUIT, true
 
@@ -69,11 +79,10 @@ func Postgres(t T, opts SQLOptions) *SQLServer {
 			argv = append(argv, "-c", setting+"="+writeFile(t, s.file(setting), string(content)))
 		}
 	}
-	passwordFile := writeFile(t, s.file("password"), s.Password)
+	writeFile(t, s.file("password"), s.Password)
 	s.attr, err = unprivileged(s.dir)
 	must(t, err)
-	s.prepare(filepath.Join(filepath.Dir(postgres), "initdb"), "-D", data, "-U", s.User, "--pwfile", passwordFile,
-		"--auth=scram-sha-256", "--encoding=UTF8", "--no-locale", "--no-sync")
+	makeData(s, data)
 
 	s.ready = func() error {
 		// As pg_ctl does: the first line is the process, and the last its state.

@@ -27,7 +27,7 @@ func (x *Index) Revoke(ctx context.Context, user, except string) (int, error) {
 	var n atomic.Int64
 	done, now := slices.Clone(targets), clock.NowMillis()
 	err = table.InParallel(slices.All(targets), func(i int, e entry) error {
-		err := x.end(ctx, e.id.String(), session.Row{}, record.Ending{Reason: record.Revoked, User: user})
+		err := x.end(ctx, e.id.String(), session.Row{}, record.Ending{Reason: record.Revoked, User: user, OneOfMany: true})
 		switch {
 		case err == nil:
 			n.Add(1)

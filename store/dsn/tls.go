@@ -7,7 +7,9 @@ import (
 	"errors"
 	"fmt"
 	"net/netip"
+	"slices"
 	"strings"
+	"sync"
 )
 
 // TLSOptions is what a DSN says of TLS. The two checks are independent: turning
@@ -87,14 +89,16 @@ func (d *DSN) TLS(secure bool, base *tls.Config) (*TLS, error) {
 	return nil, nil
 }
 
-// TLS makes the configurations of a store's connections.
+// TLS makes the configurations of a store's connections. Each handshake reads ca_file,
+// cert_file and key_file again, so a renewed file is used with no restart.
 type TLS struct {
 	base        *tls.Config
 	chain, name bool
+	roots       func() *x509.CertPool // nil without ca_file
 }
 
 // Load reads the files that o names, on top of base, which may be nil.
-func (o TLSOptions) Load(base *tls.Config) (*TLS, error) {
+func (o TLSOptions) Load(base *tls.Config) (_ *TLS, err error) {
 	c := base.Clone()
 	if c == nil {
 		c = &tls.Config{MinVersion: tls.VersionTLS12}
@@ -103,8 +107,7 @@ func (o TLSOptions) Load(base *tls.Config) (*TLS, error) {
 	t := &TLS{base: c, chain: *cmp.Or(o.VerifyPeer, &verify), name: *cmp.Or(o.VerifyPeerName, &verify)}
 	c.ServerName = cmp.Or(o.ServerName, c.ServerName)
 	if o.CAFile != "" {
-		var err error
-		if c.RootCAs, err = loadRoots(o.CAFile); err != nil {
+		if t.roots, err = renewing(func() (*x509.CertPool, error) { return loadRoots(o.CAFile) }); err != nil {
 			return nil, fmt.Errorf("dsn: ca_file: %w", err)
 		}
 	}
@@ -112,13 +115,29 @@ func (o TLSOptions) Load(base *tls.Config) (*TLS, error) {
 		return nil, errors.New("dsn: key_file needs cert_file")
 	}
 	if o.CertFile != "" {
-		cert, err := loadKeyPair(o.CertFile, cmp.Or(o.KeyFile, o.CertFile))
+		cert, err := renewing(func() (tls.Certificate, error) { return loadKeyPair(o.CertFile, cmp.Or(o.KeyFile, o.CertFile)) })
 		if err != nil {
 			return nil, fmt.Errorf("dsn: cert_file and key_file: %w", err)
 		}
-		c.Certificates, c.GetClientCertificate = []tls.Certificate{cert}, nil
+		c.Certificates = nil
+		c.GetClientCertificate = func(*tls.CertificateRequestInfo) (*tls.Certificate, error) { return new(cert()), nil }
 	}
 	return t, nil
+}
+
+// renewing loads something now, and returns a function that loads it again. If that fails,
+// as between the renewal of a certificate and of its key, it gives the last good one.
+func renewing[T any](load func() (T, error)) (func() T, error) {
+	var mu sync.Mutex
+	last, err := load()
+	return func() T {
+		mu.Lock()
+		defer mu.Unlock()
+		if next, err := load(); err == nil {
+			last = next
+		}
+		return last
+	}, err
 }
 
 // Verifies reports which of the two checks are on.
@@ -128,22 +147,31 @@ func (t *TLS) Verifies() (chain, name bool) { return t.chain, t.name }
 // port. For a node that was discovered and not named in the DSN, pass the DSN's
 // hosts as seeds: a node announced by its IP address may then show a
 // certificate for one of their names, as in a managed cluster.
+//
+// For a client that takes one configuration for all its hosts, pass "" and those hosts.
+// A server must then show the name that the client dialled, or if that was an IP
+// address, one of those among the hosts.
 func (t *TLS) Config(host string, seeds ...string) *tls.Config {
 	c := t.base.Clone()
 	names := []string{cmp.Or(c.ServerName, host)}
-	if c.ServerName == "" && isIP(host) {
-		for _, seed := range seeds {
-			if !isIP(seed) {
-				names = append(names, seed)
-			}
-		}
+	switch {
+	case names[0] == "":
+		names = slices.DeleteFunc(slices.Clone(seeds), func(seed string) bool { return !isIP(seed) })
+	case c.ServerName == "" && isIP(host):
+		names = append(names, slices.DeleteFunc(slices.Clone(seeds), isIP)...)
+		fallthrough
+	default:
+		c.ServerName = names[min(1, len(names)-1)] // A DNS name if there is one, for SNI.
 	}
-	c.ServerName = names[min(1, len(names)-1)] // A DNS name if there is one, for SNI.
-	c.InsecureSkipVerify = !t.chain || !t.name || len(names) > 1
-	if c.InsecureSkipVerify {
-		// crypto/tls makes both checks for one name, or neither.
-		c.VerifyPeerCertificate = nil
-		c.VerifyConnection = func(cs tls.ConnectionState) error { return t.verify(cs, names) }
+	// crypto/tls makes both checks or neither, with fixed roots, and for a ServerName
+	// that some clients overwrite.
+	dialled := c.ServerName == ""
+	c.InsecureSkipVerify, c.VerifyPeerCertificate = true, nil
+	c.VerifyConnection = func(cs tls.ConnectionState) error {
+		if dialled && cs.ServerName != "" {
+			return t.verify(cs, []string{cs.ServerName})
+		}
+		return t.verify(cs, names)
 	}
 	return c
 }
@@ -160,6 +188,9 @@ func (t *TLS) verify(cs tls.ConnectionState, names []string) (err error) {
 	leaf := cs.PeerCertificates[0]
 	if t.chain {
 		opts := x509.VerifyOptions{Roots: t.base.RootCAs, Intermediates: x509.NewCertPool()}
+		if t.roots != nil {
+			opts.Roots = t.roots()
+		}
 		if t.base.Time != nil {
 			opts.CurrentTime = t.base.Time()
 		}
@@ -171,6 +202,7 @@ func (t *TLS) verify(cs tls.ConnectionState, names []string) (err error) {
 		}
 	}
 	if t.name {
+		err = errors.New("tls: no host name is known to check the certificate against: set server_name")
 		for _, name := range names {
 			if err = leaf.VerifyHostname(name); err == nil {
 				break

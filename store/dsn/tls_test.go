@@ -205,3 +205,27 @@ func TestExplainTLS(t *testing.T) {
 		t.Errorf("another error became %v", err)
 	}
 }
+
+// gRPC, for one, takes one configuration for all hosts, and sets ServerName in a copy for each.
+func TestTLSWhereTheClientSetsTheName(t *testing.T) {
+	certs := testserver.NewCerts(t, "a.example", "127.0.0.1")
+	for _, c := range []struct {
+		query, dialled string
+		hosts          []string
+		ok             bool
+	}{
+		{"", "a.example", []string{"a.example", "b.example"}, true},
+		{"", "b.example", []string{"a.example", "b.example"}, false},
+		{"", "127.0.0.1", []string{"127.0.0.1"}, true},
+		{"", "127.0.0.2", []string{"a.example", "127.0.0.2"}, false},
+		{"", "127.0.0.1", nil, false},
+		{"&server_name=a.example", "b.example", []string{"b.example"}, true},
+		{"&server_name=b.example", "a.example", []string{"a.example"}, false},
+	} {
+		config := loadTLS(t, file("ca_file", certs.CAFile)+c.query, nil).Config("", c.hosts...)
+		config.ServerName = c.dialled
+		if err := exchange(t, certs.ServerConfig(), config); (err == nil) != c.ok {
+			t.Errorf("%+v: %v", c, err)
+		}
+	}
+}

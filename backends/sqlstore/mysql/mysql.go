@@ -13,7 +13,7 @@ import (
 	"github.com/go-sql-driver/mysql"
 
 	"github.com/sojourn/sojourn/backends/sqlstore/internal/engine"
-	"github.com/sojourn/sojourn/internal/inspect"
+	"github.com/sojourn/sojourn/kit/inspect"
 	"github.com/sojourn/sojourn/store"
 	"github.com/sojourn/sojourn/store/dsn"
 )
@@ -30,7 +30,7 @@ func configure(d *dsn.DSN, cfg store.Config) (server engine.Server, err error) {
 	config := mysql.NewConfig()
 	config.DBName = strings.TrimPrefix(d.Path, "/")
 	config.Logger = logger{cfg.Logger}
-	config.Params = map[string]string{"autocommit": "1"} // whatever the server's default
+	config.Params = map[string]string{"autocommit": "1", "sql_mode": "'STRICT_ALL_TABLES,NO_ENGINE_SUBSTITUTION'"} // whatever the server's defaults
 	config.ParseTime = d.Bool("parseTime", false)
 	cleartext, charset, socket := d.Bool("allowCleartextPasswords", false), d.Text("charset"), d.Text("socket", "unix_socket")
 	ours := d.TLSOptions()
@@ -57,22 +57,32 @@ func configure(d *dsn.DSN, cfg store.Config) (server engine.Server, err error) {
 		config.Net, addrs = "unix", []string{socket}
 	}
 
-	secure, optional, err := resolveTLS(native, ours, cfg.TLS, socket != "")
-	if err != nil {
-		return server, err
-	}
-	if cleartext && socket == "" && (secure == nil || optional) {
-		return server, errors.New("allowCleartextPasswords needs TLS: add ssl-mode=VERIFY_IDENTITY")
-	}
-	if secure != nil && cfg.Credentials != nil {
-		// Cloud tokens go by the cleartext plugin, which is safe with the right server.
-		chain, name := secure.Verifies()
-		cleartext = cleartext || chain && name
-	}
-	config.AllowFallbackToPlaintext, config.AllowCleartextPasswords = optional, cleartext
-	server.Identity = fmt.Sprintf("%q %q %q %#v %t %s", addrs, config.DBName, charset, native, cleartext, engine.TLSIdentity(ours))
+	server.Identity = fmt.Sprintf("%q %q %q %#v %t", addrs, config.DBName, charset, native, cleartext)
 	for _, addr := range addrs {
-		server.Dial = append(server.Dial, dial(config, addr, secure))
+		host, _, _ := net.SplitHostPort(addr)
+		native, config := native, config.Clone()
+		byDefault := !stated(native, ours, cfg.TLS) && native.Mode == engine.Unstated && socket == "" && !engine.Local(host)
+		if byDefault {
+			native.Mode = engine.VerifyFull
+		}
+		secure, optional, err := resolveTLS(native, ours, cfg.TLS, socket != "")
+		if err != nil {
+			return server, err
+		}
+		if cleartext && socket == "" && (secure == nil || optional) {
+			return server, errors.New("allowCleartextPasswords needs TLS: add ssl-mode=VERIFY_IDENTITY")
+		}
+		config.AllowFallbackToPlaintext, config.AllowCleartextPasswords = optional, cleartext
+		if secure != nil && cfg.Credentials != nil {
+			// Cloud tokens go by the cleartext plugin, which is safe with the right server.
+			chain, name := secure.Verifies()
+			config.AllowCleartextPasswords = cleartext || chain && name
+		}
+		connect := dial(config, addr, secure)
+		if byDefault {
+			connect = engine.ByDefault(connect, "ssl-mode=REQUIRED (unverified) or ssl-mode=DISABLED (plaintext)")
+		}
+		server.Dial = append(server.Dial, connect)
 	}
 	return server, nil
 }
@@ -91,9 +101,7 @@ func dial(config *mysql.Config, addr string, secure *dsn.TLS) engine.Dial {
 			config.TLS = secure.Config(host)
 			verify := config.TLS.VerifyConnection
 			config.TLS.VerifyConnection = func(state tls.ConnectionState) error {
-				if link.TLS = inspect.DescribeTLS(secure.Verifies()); verify == nil {
-					return nil
-				}
+				link.TLS = inspect.DescribeTLS(secure.Verifies())
 				return verify(state)
 			}
 		}
@@ -111,7 +119,7 @@ func explain(err error) error {
 	var refusal *mysql.MySQLError
 	switch {
 	case errors.Is(err, mysql.ErrNoTLS):
-		return fmt.Errorf("%w; the server has no TLS: set it up there, or remove the TLS parameters", err)
+		return fmt.Errorf("%w; %w", err, engine.ErrNoTLS)
 	case errors.As(err, &refusal) && refusal.Number == 1045:
 		return fmt.Errorf("%w; check the user and password, and whether the account requires TLS or a client certificate", err)
 	}

@@ -5,7 +5,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/sojourn/sojourn/internal/inspect"
+	"github.com/sojourn/sojourn/kit/inspect"
 	"github.com/sojourn/sojourn/store"
 	"github.com/sojourn/sojourn/store/dsn"
 )
@@ -51,17 +51,17 @@ func TestTLSSpellings(t *testing.T) {
 
 func TestRefusals(t *testing.T) {
 	for rest, want := range map[string]string{
-		"":                                     "no database",
-		"/app?ssl-mode=DISABLED&verify_peer=1": "contradicts",
-		"/app?ssl-mode=PREFERRED&ssl-ca=a.pem": "contradicts",
-		"/app?ssl-mode=REQUIRED&tls=false":     "contradicts",
-		"/app?tls=true&useSSL=false":           "contradicts",
-		"/app?sslaccept=strict&verify_peer=0":  "turns off",
-		"/app?ssl-mode=yes":                    "verify_identity",
-		"/app?allowCleartextPasswords=true":    "needs TLS",
-		"/app?socket=/run/mysqld.sock":         "contradicts",
-		"/app?charset=utf8%3BSELECT%201":       "one name",
-		"/app?sql_mode=ANSI":                   "unknown parameter",
+		"":                                                "no database",
+		"/app?ssl-mode=DISABLED&verify_peer=1":            "contradicts",
+		"/app?ssl-mode=PREFERRED&ssl-ca=a.pem":            "contradicts",
+		"/app?ssl-mode=REQUIRED&tls=false":                "contradicts",
+		"/app?tls=true&useSSL=false":                      "contradicts",
+		"/app?sslaccept=strict&verify_peer=0":             "turns off",
+		"/app?ssl-mode=yes":                               "verify_identity",
+		"/app?allowCleartextPasswords=true&tls=preferred": "needs TLS",
+		"/app?socket=/run/mysqld.sock":                    "contradicts",
+		"/app?charset=utf8%3BSELECT%201":                  "one name",
+		"/app?sql_mode=ANSI":                              "unknown parameter",
 	} {
 		d, err := dsn.Parse("mysql://app:hunter2@db.example" + rest)
 		if err == nil {

@@ -55,14 +55,19 @@ func readTLS(d *dsn.DSN) (engine.NativeTLS, error) {
 	return n, nil
 }
 
-// resolveTLS returns nil for plaintext. With nothing said it prefers TLS over a
-// network, unverified, as MySQL's own clients do.
-func resolveTLS(n engine.NativeTLS, ours dsn.TLSOptions, base *tls.Config, local bool) (secure *dsn.TLS, optional bool, err error) {
-	if n.Mode >= engine.Require || n.CAFile+n.CertFile+n.KeyFile != "" || ours != (dsn.TLSOptions{}) || base != nil {
+// stated reports whether anything but the mode asks for TLS.
+func stated(n engine.NativeTLS, ours dsn.TLSOptions, base *tls.Config) bool {
+	return n.CAFile+n.CertFile+n.KeyFile != "" || ours != (dsn.TLSOptions{}) || base != nil
+}
+
+// resolveTLS returns nil for plaintext. With nothing said it prefers TLS, unverified, except
+// on a socket.
+func resolveTLS(n engine.NativeTLS, ours dsn.TLSOptions, base *tls.Config, socket bool) (secure *dsn.TLS, optional bool, err error) {
+	if n.Mode >= engine.Require || stated(n, ours, base) {
 		secure, err = n.Mandatory(ours, base)
 		return secure, false, err
 	}
-	if n.Mode == engine.Disable || local {
+	if n.Mode == engine.Disable || socket {
 		return nil, false, nil
 	}
 	secure, err = dsn.TLSOptions{VerifyPeer: new(false), VerifyPeerName: new(false)}.Load(nil)

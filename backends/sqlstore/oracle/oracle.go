@@ -16,7 +16,7 @@ import (
 	goora "github.com/sijms/go-ora/v2"
 
 	"github.com/sojourn/sojourn/backends/sqlstore/internal/engine"
-	"github.com/sojourn/sojourn/internal/inspect"
+	"github.com/sojourn/sojourn/kit/inspect"
 	"github.com/sojourn/sojourn/store"
 	"github.com/sojourn/sojourn/store/dsn"
 )
@@ -65,7 +65,7 @@ func configure(d *dsn.DSN, cfg store.Config) (server engine.Server, err error) {
 		query.Set("SSL", "true")
 		server.Identity = inspect.DescribeTLS(secure.Verifies())
 	}
-	server.Identity += fmt.Sprintf("%q %q %s %s", addrs, service, query.Encode(), engine.TLSIdentity(ours))
+	server.Identity += fmt.Sprintf("%q %q %s", addrs, service, query.Encode())
 	for _, addr := range addrs {
 		server.Dial = append(server.Dial, dial(url.URL{Scheme: "oracle", Host: addr, Path: "/" + service, RawQuery: query.Encode()}, secure))
 	}
@@ -109,7 +109,11 @@ func dial(address url.URL, secure *dsn.TLS) engine.Dial {
 			connector.WithTLSConfig(secure.Config(host))
 			link.TLS = inspect.DescribeTLS(secure.Verifies())
 		}
+		sockets := new(loginDialer)
+		sockets.deadline, _ = ctx.Deadline()
+		connector.Dialer(sockets)
 		link.Conn, err = connector.Connect(ctx)
+		sockets.over.Store(true)
 		return link, err
 	}
 }

@@ -2,12 +2,14 @@ package oracle
 
 import (
 	"cmp"
+	"net"
 	"strings"
 	"testing"
+	"time"
 
 	goora "github.com/sijms/go-ora/v2"
 
-	"github.com/sojourn/sojourn/internal/inspect"
+	"github.com/sojourn/sojourn/kit/inspect"
 	"github.com/sojourn/sojourn/store"
 	"github.com/sojourn/sojourn/store/dsn"
 )
@@ -47,5 +49,18 @@ func TestConfigure(t *testing.T) {
 func TestLongValuesAreBlobs(t *testing.T) {
 	if _, ok := blob(make([]byte, 32<<10)).(goora.Blob); !ok {
 		t.Error("go-ora cannot bind 32 KiB as a []byte")
+	}
+}
+
+func TestTimeoutBoundsTheLogin(t *testing.T) {
+	silent, err := net.Listen("tcp", "127.0.0.1:0")
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer silent.Close()
+	start := time.Now()
+	_, err = store.Open(t.Context(), "oracle://app:pw@"+silent.Addr().String()+"/app?timeout=2&read_timeout=1")
+	if err == nil || !strings.Contains(err.Error(), "2s (timeout)") || time.Since(start) < 2*time.Second {
+		t.Errorf("after %v: %v", time.Since(start), err)
 	}
 }

@@ -2,17 +2,13 @@ package postgres
 
 import (
 	"cmp"
-	"crypto/tls"
 	"errors"
 	"fmt"
 	"strconv"
 	"strings"
 
-	"github.com/jackc/pgx/v5"
-
 	"github.com/sojourn/sojourn/backends/sqlstore/internal/engine"
 	"github.com/sojourn/sojourn/backends/sqlstore/internal/pgwire"
-	"github.com/sojourn/sojourn/internal/inspect"
 	"github.com/sojourn/sojourn/store"
 	"github.com/sojourn/sojourn/store/dsn"
 )
@@ -47,7 +43,7 @@ func configure(d *dsn.DSN, cfg store.Config) (server engine.Server, err error) {
 	if server.User != "" {
 		settings["user"] = server.User // to find its line in the password file
 	}
-	server.Identity = settings.String() + engine.TLSIdentity(ours)
+	server.Identity = settings.String()
 
 	var secure *dsn.TLS
 	if ours != (dsn.TLSOptions{}) || cfg.TLS != nil {
@@ -59,26 +55,25 @@ func configure(d *dsn.DSN, cfg store.Config) (server engine.Server, err error) {
 		}
 		settings["sslmode"], settings["sslrootcert"], settings["sslcert"], settings["sslkey"] = "require", "", "", ""
 	}
-	config, err := settings.Parse(keyPassword, cfg.Logger)
+	c := connector{settings: settings, keyPassword: keyPassword, logger: cfg.Logger, secure: secure, dialer: dialer}
+	hosts, err := c.hosts()
 	if err != nil {
 		return server, err
 	}
 	if dialer != nil {
-		config.DialFunc = dialer.DialContext
 		server.Identity += fmt.Sprint(dialer.KeepAlive, dialer.KeepAliveConfig)
 	}
-	if settings["connect_timeout"] != "" && !d.Has("timeout") && config.ConnectTimeout > 0 {
-		d.Timeout = config.ConnectTimeout
+	if settings["connect_timeout"] != "" && !d.Has("timeout") && hosts[0].ConnectTimeout > 0 {
+		d.Timeout = hosts[0].ConnectTimeout
 	}
-	verified := verifiedBy(config)
-	if secure != nil {
-		verified = inspect.DescribeTLS(secure.Verifies())
-		err = replaceTLS(config, secure)
+	for i, host := range hosts {
+		dial, err := c.dial(i, host)
+		if err != nil {
+			return server, err
+		}
+		server.Dial = append(server.Dial, dial)
 	}
-	for _, config := range eachHost(config) {
-		server.Dial = append(server.Dial, pgwire.Dial(config, verified))
-	}
-	return server, err
+	return server, nil
 }
 
 func readSettings(d *dsn.DSN) (pgwire.Settings, error) {
@@ -136,50 +131,4 @@ func nativeTLS(s pgwire.Settings) engine.NativeTLS {
 		}
 	}
 	return n
-}
-
-// eachHost splits a configuration by host, so that each gets its share of the
-// time. A host's own fallbacks, with and without TLS, stay together.
-func eachHost(config *pgx.ConnConfig) []*pgx.ConnConfig {
-	// The copies are shallow: pgx finds a client certificate by its *tls.Config.
-	last := new(*config)
-	last.Fallbacks = nil
-	configs := []*pgx.ConnConfig{last}
-	for _, f := range config.Fallbacks {
-		if f.Host == last.Host && f.Port == last.Port {
-			last.Fallbacks = append(last.Fallbacks, f)
-			continue
-		}
-		last = new(*config)
-		last.Host, last.Port, last.TLSConfig, last.Fallbacks = f.Host, f.Port, f.TLSConfig, nil
-		configs = append(configs, last)
-	}
-	return configs
-}
-
-// verifiedBy describes the TLS that pgx set up from libpq's parameters.
-func verifiedBy(config *pgx.ConnConfig) string {
-	c := config.TLSConfig
-	if c == nil {
-		return inspect.DescribeTLS(false, false) // sslmode=allow tries TLS second.
-	}
-	return inspect.DescribeTLS(!c.InsecureSkipVerify || c.VerifyPeerCertificate != nil, !c.InsecureSkipVerify)
-}
-
-// replaceTLS gives every host, the fallbacks too, Sojourn's TLS in place of pgx's.
-func replaceTLS(config *pgx.ConnConfig, secure *dsn.TLS) (err error) {
-	replace := func(host string, old *tls.Config) *tls.Config {
-		if old == nil {
-			err = errors.New("a Unix socket has no TLS: name a host, or remove the TLS settings")
-			return nil
-		}
-		c := secure.Config(host)
-		c.NextProtos = old.NextProtos
-		return c
-	}
-	config.TLSConfig = replace(config.Host, config.TLSConfig)
-	for _, f := range config.Fallbacks {
-		f.TLSConfig = replace(f.Host, f.TLSConfig)
-	}
-	return err
 }

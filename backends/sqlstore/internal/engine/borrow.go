@@ -51,7 +51,7 @@ func Borrow(ctx context.Context, db *sql.DB, prefix string, o Options) (*Store, 
 		return nil, err
 	}
 	if d == MySQL {
-		if err := t.refuse(ctx, p, withoutAutocommit); err != nil {
+		if err := t.refuse(ctx, p, unfitSessions...); err != nil {
 			return nil, err
 		}
 	}
@@ -60,19 +60,23 @@ func Borrow(ctx context.Context, db *sql.DB, prefix string, o Options) (*Store, 
 			return nil, err
 		}
 	}
-	if err := t.ensure(ctx, p, !o.MustExist); err != nil {
+	timeout := cmp.Or(o.Timeout, d.defaultTimeout())
+	if err := t.prepare(ctx, p, timeout, o.MustExist); err != nil {
 		return nil, err
 	}
-	return newStore(p, t, cmp.Or(o.Timeout, d.defaultTimeout()), func() error { return nil }), nil
+	return newStore(p, t, timeout, func() error { return nil }), nil
 }
 
-// refuse returns the problem as an error, if it is present.
-func (t *table) refuse(ctx context.Context, p *pool, question check) error {
-	present, err := t.ask(ctx, p, question)
-	if present {
-		return errors.New(question.problem)
+// refuse returns the first problem that is present, as an error.
+func (t *table) refuse(ctx context.Context, p *pool, questions ...check) error {
+	for _, question := range questions {
+		if present, err := t.ask(ctx, p, question); present {
+			return errors.New(question.problem)
+		} else if err != nil {
+			return err
+		}
 	}
-	return err
+	return nil
 }
 
 // detect asks the server what it is. The driver would not tell: it may be

@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/sojourn/sojourn/internal/panics"
+	connpool "github.com/sojourn/sojourn/internal/pool"
 	"github.com/sojourn/sojourn/store"
 	"github.com/sojourn/sojourn/store/dsn"
 )
@@ -21,7 +22,7 @@ type Server struct {
 	User, Password string
 	// Dial has a way to connect to each host, in the order to try them.
 	Dial []Dial
-	// Identity holds every setting of Dial but the credentials. Persistent
+	// Identity holds every setting of Dial but the credentials and our TLS options. Persistent
 	// stores share a pool only if theirs are equal.
 	Identity string
 	// Prepare keeps statements prepared, for a driver that does not itself.
@@ -46,10 +47,31 @@ type database struct {
 	server      Server
 	credentials store.Credentials
 	timeout     time.Duration
+	dialer      *connpool.Dialer[driver.Conn]
 	newest      atomic.Pointer[Link]
+	suspect     atomic.Pointer[time.Time] // connections that have been idle since then are not used
 }
 
-func (d *database) Close() error { return d.db.Close() }
+func newDatabase(server Server, credentials store.Credentials, timeout time.Duration, limits connpool.Limits) *database {
+	d := &database{server: server, credentials: credentials, timeout: timeout}
+	d.dialer = connpool.NewDialer(limits, d.dial, func(c driver.Conn) { _ = c.Close() })
+	d.db = sql.OpenDB(connector{d})
+	d.db.SetMaxOpenConns(limits.MaxSize)
+	d.db.SetMaxIdleConns(limits.MaxIdle)
+	if !server.Dialect.embedded {
+		d.db.SetConnMaxIdleTime(limits.MaxIdleTime)
+	}
+	return d
+}
+
+// distrust drops the connections that have been idle throughout a call that got no answer.
+// A balancer that has silently forgotten one has forgotten them all.
+func (d *database) distrust(since time.Time) { d.suspect.Store(&since) }
+
+func (d *database) Close() error {
+	d.dialer.Close()
+	return d.db.Close()
+}
 
 // connector keeps the pool from finding the Close method above.
 type connector struct{ d *database }
@@ -57,37 +79,71 @@ type connector struct{ d *database }
 // Driver is never called: database/sql needs it only for DB.Driver.
 func (connector) Driver() driver.Driver { return nil }
 
-// Connect connects to the first host that takes writes.
 func (c connector) Connect(ctx context.Context) (driver.Conn, error) {
-	d := c.d
+	e, err := c.d.dialer.Dial(ctx)
+	if err != nil {
+		return nil, err
+	}
+	conn := &connection{Conn: e.Conn, entry: e, database: c.d}
+	if c.d.server.Prepare {
+		conn.prepared = map[string]driver.Stmt{}
+	}
+	if e.Reused && conn.ResetSession(ctx) != nil {
+		_ = conn.Close()
+		return nil, driver.ErrBadConn // database/sql asks again.
+	}
+	return conn, nil
+}
+
+// dial connects to the first host that takes writes.
+func (d *database) dial(ctx context.Context) (driver.Conn, error) {
 	user, password, err := d.server.login(ctx, d.credentials)
 	if err != nil {
 		return nil, err
 	}
+	type attempt struct {
+		Link
+		err error
+	}
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
 	var errs []error
-	for i, dial := range d.server.Dial {
-		// A host that is silent leaves time for the rest.
-		limit := d.timeout
-		if deadline, ok := ctx.Deadline(); ok {
-			limit = min(limit, time.Until(deadline)/time.Duration(len(d.server.Dial)-i))
+	done, won := make(chan attempt), make(chan struct{})
+	defer close(won)
+	for rest := d.server.Dial; len(errs) < len(d.server.Dial); {
+		var next <-chan time.Time
+		if len(rest) > 0 {
+			dial := rest[0]
+			rest, next = rest[1:], time.After(headStart)
+			go func() {
+				link, err := d.connect(ctx, dial, user, password)
+				select {
+				case done <- attempt{link, err}:
+				case <-won:
+					if err == nil {
+						_ = link.Close()
+					}
+				}
+			}()
 		}
-		link, err := d.connect(ctx, limit, dial, user, password)
-		if err != nil {
-			errs = append(errs, dsn.ExplainTLS(err))
-			continue
+		select {
+		case a := <-done:
+			if a.err == nil {
+				d.newest.Store(&a.Link)
+				return a.Conn, nil
+			}
+			errs = append(errs, dsn.ExplainTLS(a.err))
+		case <-next:
 		}
-		d.newest.Store(&link)
-		conn := &connection{Conn: link.Conn}
-		if d.server.Prepare {
-			conn.prepared = map[string]driver.Stmt{}
-		}
-		return conn, nil
 	}
 	return nil, errors.Join(errs...)
 }
 
-func (d *database) connect(ctx context.Context, limit time.Duration, dial Dial, user, password string) (Link, error) {
-	ctx, cancel := context.WithTimeout(ctx, limit)
+// headStart is how long a host may be silent before the next is tried beside it.
+const headStart = 750 * time.Millisecond
+
+func (d *database) connect(ctx context.Context, dial Dial, user, password string) (Link, error) {
+	ctx, cancel := context.WithTimeout(ctx, d.timeout)
 	defer cancel()
 	var link Link
 	// The application's TLS callbacks run in this, at times on a goroutine of database/sql's.
@@ -101,7 +157,7 @@ func (d *database) connect(ctx context.Context, limit time.Duration, dial Dial, 
 		}
 	}
 	if err != nil && ctx.Err() != nil {
-		err = fmt.Errorf("no connection within %v (timeout): %w", limit.Round(time.Millisecond), err)
+		err = fmt.Errorf("no connection within %v (timeout): %w", d.timeout, err)
 	}
 	return link, err
 }
@@ -123,11 +179,23 @@ func (s Server) login(ctx context.Context, credentials store.Credentials) (user,
 type connection struct {
 	driver.Conn
 	prepared map[string]driver.Stmt
+	entry    *connpool.Entry[driver.Conn]
+	database *database
+}
+
+// IsValid is asked after each use. It does the work of DB.SetConnMaxLifetime, which would
+// close a connection before the next is made, and so fail calls where connecting is slow.
+func (c *connection) IsValid() bool {
+	c.entry.Used = time.Now()
+	return c.database.server.Dialect.embedded || !c.database.dialer.Replaceable(c.entry)
 }
 
 // ResetSession lets the driver find, before anything is sent, that the server
 // closed the connection while it was idle.
 func (c *connection) ResetSession(ctx context.Context) error {
+	if since := c.database.suspect.Load(); since != nil && c.entry.Used.Before(*since) {
+		return driver.ErrBadConn
+	}
 	if r, ok := c.Conn.(driver.SessionResetter); ok {
 		return r.ResetSession(ctx)
 	}

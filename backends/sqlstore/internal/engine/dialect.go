@@ -27,6 +27,8 @@ type Dialect struct {
 	unfit []check
 	// readOnly gives 1 on a replica. It is empty where there are none.
 	readOnly string
+	// synchronous gives 1 if a commit may wait for replicas, and be visible meanwhile.
+	synchronous string
 
 	begin      string // empty: the driver begins transactions
 	onConflict string // makes an INSERT pass over a duplicate

@@ -6,7 +6,7 @@ import (
 	"time"
 
 	"github.com/sojourn/sojourn/internal/clock"
-	"github.com/sojourn/sojourn/internal/inspect"
+	"github.com/sojourn/sojourn/kit/inspect"
 )
 
 // Inspect implements inspect.Inspector.

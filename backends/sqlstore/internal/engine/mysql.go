@@ -28,7 +28,8 @@ var MySQL = &Dialect{
 		{"indexes", "SELECT COUNT(DISTINCT index_name) < 2 FROM information_schema.statistics WHERE index_name IN ('due', 'expires') AND " + mysqlTable,
 			"it lacks the index named due, or the one named expires"},
 	},
-	readOnly: "SELECT CAST(@@read_only AS CHAR) NOT IN ('0', 'OFF')",
+	readOnly:    "SELECT CAST(@@read_only AS CHAR) NOT IN ('0', 'OFF') OR @@innodb_read_only",
+	synchronous: "SELECT @@log_bin",
 
 	begin: "BEGIN", forceIndex: true,
 	selectMany: mysqlBatches.selectMany, applyMany: mysqlBatches.applyMany, classify: classifyMySQL,
@@ -47,8 +48,13 @@ var MySQL = &Dialect{
 // Left to itself, the server would read a small table whole, and lock all of it.
 var mysqlBatches = literalBatches{from: "{table} FORCE INDEX (PRIMARY)", delete: "DELETE {table}", overwrite: "REPLACE"}
 
-var withoutAutocommit = check{"autocommit", "SELECT NOT @@autocommit",
-	"autocommit is off on these connections, so writes would not be kept: add autocommit=1 to the driver's DSN"}
+// unfitSessions are what a DSN's connections set right, and a caller's pool may not.
+var unfitSessions = []check{
+	{"autocommit", "SELECT NOT @@autocommit",
+		"autocommit is off on these connections, so writes would not be kept: add autocommit=1 to the driver's DSN"},
+	{"sql_mode", "SELECT @@sql_mode REGEXP 'ORACLE|EMPTY_STRING_IS_NULL'",
+		"sql_mode has ORACLE or EMPTY_STRING_IS_NULL on these connections, which changes what is stored: add sql_mode=TRADITIONAL to the driver's DSN"},
+}
 
 // The driver's error has fields and no methods, and this package must not link it.
 var mysqlErrorRE = regexp.MustCompile(`\bError (\d+)(?: \((\w{5})\))?: `)
@@ -63,7 +69,7 @@ func classifyMySQL(err error) fault {
 		return duplicate
 	case "1020", "1205", "1213": // changed since the snapshot; a lock wait ran out; a deadlock
 		return contended
-	case "1290", "1792", "1836":
+	case "1015", "1036", "1290", "1792", "1836", "1874": // read_only and innodb_read_only
 		return demoted
 	case "3819": // a CHECK constraint
 		return rejected

@@ -3,14 +3,10 @@ package engine
 import (
 	"cmp"
 	"context"
-	"crypto/sha256"
-	"crypto/tls"
-	"database/sql"
 	"errors"
-	"fmt"
 	"time"
 
-	"github.com/sojourn/sojourn/internal/shared"
+	connpool "github.com/sojourn/sojourn/internal/pool"
 	"github.com/sojourn/sojourn/store"
 	"github.com/sojourn/sojourn/store/dsn"
 )
@@ -18,12 +14,7 @@ import (
 // defaultPoolSize is a connection for each lane, and two for listings.
 const defaultPoolSize = (1+int(kinds))*lanes + 2
 
-type poolKey struct {
-	settings [sha256.Size]byte
-	tls      *tls.Config
-}
-
-var persistent shared.Registry[poolKey, *database]
+var databases connpool.Registry[*database]
 
 // Register serves DSNs of the schemes. configure reads the parameters that are
 // its database's own, and neither connects nor creates anything.
@@ -52,50 +43,39 @@ func open(ctx context.Context, d *dsn.DSN, cfg store.Config, server Server, name
 	if d.Has("read_timeout") {
 		timeout = d.ReadTimeout
 	}
-	maxSize := cmp.Or(params.MaxSize, max(defaultPoolSize, params.InitialSize))
+	size := defaultPoolSize
 	if server.Single {
-		if max(params.MaxSize, params.InitialSize) > 1 {
+		if max(params.MaxSize, params.InitialSize, params.MaxIdle) > 1 || params.MaxIdle < 0 {
 			return nil, errors.New("this database lives in one connection: remove the pool sizes")
 		}
-		maxSize = 1
+		size = 1
 	}
-	maxIdle := cmp.Or(params.MaxIdle, maxSize)
-	if params.InitialSize > maxIdle {
-		return nil, errors.New("initial_pool_size is above max_idle_pool_size")
+	limits, err := connpool.LimitsOf(d, size)
+	if err != nil {
+		return nil, err
 	}
 
 	// Time to connect to each host, and then for the statements.
 	ctx, cancel := context.WithTimeout(ctx, time.Duration(1+len(server.Dial))*d.Timeout+timeout)
 	defer cancel()
-	connect := func() (*database, error) {
-		base := &database{server: server, credentials: cfg.Credentials, timeout: d.Timeout}
-		base.db = sql.OpenDB(connector{base})
-		base.db.SetMaxOpenConns(maxSize)
-		base.db.SetMaxIdleConns(maxIdle)
-		if err := (&pool{db: base.db, dialect: t.Dialect}).warm(ctx, params.InitialSize); err != nil {
-			return nil, errors.Join(err, base.Close())
-		}
-		return base, nil
+	key, err := connpool.KeyOf(ctx, d, cfg, limits, t.name, server.Identity, server.User, server.Password)
+	if err != nil {
+		return nil, err
 	}
-	registry, key := new(shared.Registry[poolKey, *database]), poolKey{tls: cfg.TLS}
-	if params.Persistent {
-		user, password, err := server.login(ctx, cfg.Credentials)
-		if err != nil {
-			return nil, err
-		}
-		registry, key.settings = &persistent, sha256.Sum256(fmt.Appendf(nil, "%q %d %d %d %d",
-			[]string{t.name, server.Identity, user, password, params.PersistentID}, params.InitialSize, maxSize, maxIdle, d.Timeout))
-	}
-	base, release, err := registry.Acquire(ctx, key, connect)
+	base, release, err := databases.Acquire(ctx, key, "", func() (*database, error) { return newDatabase(server, cfg.Credentials, d.Timeout, limits), nil })
 	if err != nil {
 		return nil, err
 	}
 	// With no retries and no checkout_timeout, a wrong DSN fails at once, and says why.
-	if err := t.ensure(ctx, &pool{db: base.db, dialect: t.Dialect}, !cfg.MustExist); err != nil {
+	first := &pool{db: base.db, dialect: t.Dialect}
+	if err = first.warm(ctx, params.InitialSize); err == nil {
+		err = t.prepare(ctx, first, timeout, cfg.MustExist)
+	}
+	if err != nil {
 		return nil, errors.Join(err, release())
 	}
-	params.MaxSize = maxSize
-	s := newStore(&pool{db: base.db, dialect: t.Dialect, params: params}, t, timeout, release)
+	params.MaxSize = limits.MaxSize
+	s := newStore(&pool{db: base.db, dialect: t.Dialect, params: params, distrust: base.distrust}, t, timeout, release)
 	s.link = base.newest.Load
 	return s, nil
 }

@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/sojourn/sojourn/internal/clock"
+	connpool "github.com/sojourn/sojourn/internal/pool"
 	"github.com/sojourn/sojourn/store/dsn"
 )
 
@@ -18,6 +19,8 @@ type pool struct {
 	db      *sql.DB
 	dialect *Dialect
 	params  dsn.Pool
+	// distrust, if set, is told when a call began that has run out of time.
+	distrust func(since time.Time)
 }
 
 // rolledBack marks the error of a write that provably changed nothing.
@@ -32,19 +35,26 @@ func (p *pool) do(ctx context.Context, f func(*call) error) error {
 	retries, spare := p.params.RetryAttempts, -1
 	for backoff := 100 * time.Microsecond; ; {
 		c := &call{ctx: ctx, dialect: p.dialect}
+		began := time.Now()
 		err := p.once(c, f)
 		if err == nil {
 			return nil
 		}
+		if deadline, ok := ctx.Deadline(); ok && !time.Now().Before(deadline) {
+			<-ctx.Done() // A socket can notice the deadline before the context does.
+		}
 		var pause time.Duration
 		switch fault := p.dialect.classify(err); {
 		case ctx.Err() != nil:
+			if errors.Is(ctx.Err(), context.DeadlineExceeded) && p.distrust != nil && !p.dialect.embedded {
+				p.distrust(began)
+			}
 			return ctx.Err()
 		case fault == contended:
 			pause, backoff = backoff/2+rand.N(backoff), min(2*backoff, 4*time.Millisecond)
 		case fault == rejected, fault == duplicate:
 			return rolledBack{err}
-		case fault == failed, fault == lost && c.committing, retries == 0, errors.Is(err, errCheckout):
+		case fault == failed, fault == lost && c.committing, retries == 0, errors.Is(err, connpool.ErrCheckout):
 			return err
 		default:
 			// What broke one connection has likely broken the idle ones, and
@@ -94,8 +104,6 @@ func (p *pool) once(c *call, f func(*call) error) (err error) {
 	return err
 }
 
-var errCheckout = errors.New("no connection came free within checkout_timeout: raise it, or max_pool_size")
-
 func (p *pool) checkOut(ctx context.Context) (*sql.Conn, error) {
 	if p.params.CheckoutTimeout == 0 {
 		return p.db.Conn(ctx)
@@ -104,7 +112,7 @@ func (p *pool) checkOut(ctx context.Context) (*sql.Conn, error) {
 	defer cancel()
 	conn, err := p.db.Conn(ctx)
 	if err != nil && ctx.Err() != nil {
-		return nil, errCheckout
+		return nil, connpool.ErrCheckout
 	}
 	return conn, err
 }

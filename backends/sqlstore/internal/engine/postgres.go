@@ -29,8 +29,9 @@ var Postgres = &Dialect{
 	columns: `SELECT attname::text, format_type(atttypid, atttypmod),
 		(SELECT count(*) FROM pg_index WHERE indrelid = attrelid AND indisprimary AND attnum = ANY (indkey))
 		FROM pg_attribute WHERE attrelid = to_regclass('{table}') AND attnum > 0 AND NOT attisdropped`,
-	types:    columnTypes{id: "bytea", namespace: "bytea", format: "smallint", integer: "bigint", data: "bytea"},
-	readOnly: "SELECT current_setting('transaction_read_only')::bool::int",
+	types:       columnTypes{id: "bytea", namespace: "bytea", format: "smallint", integer: "bigint", data: "bytea"},
+	readOnly:    "SELECT current_setting('transaction_read_only')::bool::int",
+	synchronous: "SELECT (current_setting('synchronous_standby_names') <> '')::int",
 
 	begin: "BEGIN", onConflict: " ON CONFLICT (id) DO NOTHING",
 	// A limit that the planner cannot see makes it walk the index. With stale

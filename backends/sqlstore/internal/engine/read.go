@@ -5,12 +5,17 @@ import (
 	"context"
 	"database/sql/driver"
 
-	"github.com/sojourn/sojourn/internal/batch"
+	"github.com/sojourn/sojourn/kit/batch"
 )
+
+type readingKey struct{}
+
+// Reading reports whether a connection is being taken for a read, which can be sent again.
+func Reading(ctx context.Context) bool { return ctx.Value(readingKey{}) != nil }
 
 // readBatch reads the rows of all calls in one statement.
 func (s *Store) readBatch(ctx context.Context, calls []batch.Call[string, row]) error {
-	t := s.table
+	t, ctx := s.table, context.WithValue(ctx, readingKey{}, true)
 	if len(calls) == 1 {
 		return s.failure(s.pool.do(ctx, func(c *call) error {
 			calls[0].Out = row{}

@@ -37,6 +37,14 @@ func (c *call) checkWritable() error {
 	return err
 }
 
+// prepare sees that the table will do. With mustExist it writes nothing.
+func (t *table) prepare(ctx context.Context, p *pool, timeout time.Duration, mustExist bool) error {
+	if err := t.ensure(ctx, p, !mustExist); err != nil || mustExist {
+		return err
+	}
+	return t.proveWritable(ctx, p, timeout)
+}
+
 // ensure makes the table if it is missing and mayCreate, and checks its shape.
 func (t *table) ensure(ctx context.Context, p *pool, mayCreate bool) error {
 	have, err := t.describe(ctx, p)

@@ -7,9 +7,9 @@ import (
 	"sync"
 	"time"
 
-	"github.com/sojourn/sojourn/internal/batch"
 	"github.com/sojourn/sojourn/internal/clock"
-	"github.com/sojourn/sojourn/internal/gate"
+	"github.com/sojourn/sojourn/kit/batch"
+	"github.com/sojourn/sojourn/kit/gate"
 	"github.com/sojourn/sojourn/store"
 )
 
@@ -24,8 +24,9 @@ type Store struct {
 	timeout time.Duration
 	link    func() *Link // the newest connection; nil on a caller's pool
 
-	reads  *batch.Batcher[string, row]
-	writes [kinds]*batch.Batcher[write, bool]
+	reads    *batch.Batcher[string, row]
+	writes   [kinds]*batch.Batcher[write, bool]
+	confirms *batch.Batcher[struct{}, struct{}]
 
 	gate  gate.Gate
 	close func() error
@@ -52,6 +53,7 @@ func newStore(p *pool, t *table, timeout time.Duration, release func() error) *S
 		writes.Distance = reads.Distance
 	}
 	s.reads = batch.New(reads)
+	s.confirms = batch.New(batch.Config[struct{}, struct{}]{Run: s.awaitReplicas, Timeout: timeout, Stops: stops})
 	for k := range s.writes {
 		if k == 0 || t.applyMany != nil {
 			s.writes[k] = batch.New(writes)
@@ -62,6 +64,7 @@ func newStore(p *pool, t *table, timeout time.Duration, release func() error) *S
 	s.close = sync.OnceValue(func() error {
 		s.gate.Close()
 		s.reads.Close()
+		s.confirms.Close()
 		for _, w := range s.writes {
 			w.Close()
 		}
@@ -181,10 +184,12 @@ func (s *Store) Delete(ctx context.Context, key string, v store.Version) error {
 		switch _, err := s.Get(ctx, key); {
 		case v == 0 && errors.Is(err, store.ErrCorrupt):
 			w.aliveAt = whenever
+		case errors.Is(err, store.ErrNotFound):
+			return s.confirmed(ctx, err)
 		case err != nil:
 			return err
 		case v != 0:
-			return store.ErrConflict
+			return s.confirmed(ctx, store.ErrConflict)
 		default:
 			w.aliveAt = now()
 		}

@@ -2,8 +2,12 @@ package engine
 
 import (
 	"cmp"
+	"context"
 	"crypto/tls"
+	"errors"
 	"fmt"
+	"net/netip"
+	"strings"
 
 	"github.com/sojourn/sojourn/store/dsn"
 )
@@ -58,13 +62,24 @@ func (n NativeTLS) Mandatory(ours dsn.TLSOptions, base *tls.Config) (*dsn.TLS, e
 	return ours.Load(base)
 }
 
-// TLSIdentity describes o for [Server.Identity].
-func TLSIdentity(o dsn.TLSOptions) string {
-	show := func(check *bool) string {
-		if check == nil {
-			return ""
-		}
-		return fmt.Sprint(*check)
-	}
-	return fmt.Sprintf("%q", []string{show(o.VerifyPeer), show(o.VerifyPeerName), o.CAFile, o.CertFile, o.KeyFile, o.ServerName})
+// Local reports whether a host is this machine: a Unix socket, or loopback. TLS to any
+// other is verified, unless the DSN says otherwise.
+func Local(host string) bool {
+	ip, err := netip.ParseAddr(host)
+	return err == nil && ip.IsLoopback() || strings.EqualFold(host, "localhost") || strings.HasPrefix(host, "/") || strings.HasPrefix(host, "@")
 }
+
+// ByDefault adds the ways out to the errors of a Dial whose TLS is verified because the DSN
+// says nothing of it. weaker names the database's other modes.
+func ByDefault(dial Dial, weaker string) Dial {
+	return func(ctx context.Context, user, password string) (Link, error) {
+		link, err := dial(ctx, user, password)
+		if err != nil && (strings.Contains(err.Error(), "x509: ") || errors.Is(err, ErrNoTLS)) {
+			err = fmt.Errorf("%w; TLS to another machine is verified by default: set ca_file for a private CA, or choose %s", err, weaker)
+		}
+		return link, err
+	}
+}
+
+// ErrNoTLS is for a driver's package to add to its own words for that.
+var ErrNoTLS = errors.New("the server has no TLS: set it up there, or allow plaintext in the DSN")

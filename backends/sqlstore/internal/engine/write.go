@@ -8,7 +8,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/sojourn/sojourn/internal/batch"
+	"github.com/sojourn/sojourn/kit/batch"
 )
 
 type kind int

@@ -10,15 +10,14 @@ import (
 	"maps"
 	"slices"
 	"strings"
-	"time"
 
 	"github.com/jackc/pgx/v5"
 	"github.com/jackc/pgx/v5/pgconn"
 	"github.com/jackc/pgx/v5/stdlib"
 
 	"github.com/sojourn/sojourn/backends/sqlstore/internal/engine"
-	"github.com/sojourn/sojourn/internal/inspect"
 	"github.com/sojourn/sojourn/internal/socket"
+	"github.com/sojourn/sojourn/kit/inspect"
 )
 
 // Settings are libpq's, by keyword. They hold no secret.
@@ -58,7 +57,7 @@ func Dial(config *pgx.ConnConfig, verified string) engine.Dial {
 		if password != "" {
 			config.Password = password
 		}
-		conn, err := stdlib.GetConnector(*config, stdlib.OptionShouldPing(doubtful)).Connect(ctx)
+		conn, err := stdlib.GetConnector(*config, stdlib.OptionShouldPing(needsPing)).Connect(ctx)
 		if err != nil {
 			return engine.Link{}, explain(err)
 		}
@@ -71,15 +70,23 @@ func Dial(config *pgx.ConnConfig, verified string) engine.Dial {
 	}
 }
 
-// doubtful reports whether a connection needs a ping before it is used again. A
-// write on one that the server has closed could not be sent a second time.
-func doubtful(_ context.Context, p stdlib.ShouldPingParams) bool {
-	raw := p.Conn.PgConn().Conn()
-	if secure, ok := raw.(*tls.Conn); ok {
-		raw = secure.NetConn()
+// needsPing reports whether a connection must be proved before it is used again.
+func needsPing(ctx context.Context, p stdlib.ShouldPingParams) bool {
+	if engine.Reading(ctx) {
+		p.IdleDuration = 0
 	}
-	quiet, known := socket.Quiet(raw)
-	return p.IdleDuration > time.Second || known && !quiet
+	return !socket.Trusted(p.Conn.PgConn().Conn(), p.IdleDuration)
+}
+
+// Pooled reports whether a connection leads to a pooler, such as PgBouncer. That makes up
+// the process id in its greeting, since it has no one process to name.
+func Pooled(ctx context.Context, link engine.Link) (bool, error) {
+	conn := link.Conn.(*stdlib.Conn).Conn().PgConn()
+	results, err := conn.Exec(ctx, "SELECT pg_backend_pid()").ReadAll()
+	if err != nil {
+		return false, err
+	}
+	return string(results[0].Rows[0][0]) != fmt.Sprint(conn.PID()), nil
 }
 
 func explain(err error) error {
@@ -88,7 +95,7 @@ func explain(err error) error {
 	case errors.As(err, &refusal) && strings.HasPrefix(refusal.Code, "28"):
 		return fmt.Errorf("%w; check the user and password, and that the server admits them from here", err)
 	case strings.Contains(err.Error(), "server refused TLS connection") && refusal == nil:
-		return fmt.Errorf("%w; the server has no TLS: set it up there, or remove the TLS parameters", err)
+		return fmt.Errorf("%w; %w", err, engine.ErrNoTLS)
 	}
 	return err
 }
