@@ -1,6 +1,7 @@
 package sojourn
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -120,6 +121,8 @@ func (m *Manager) RevokeAll(ctx context.Context) (int, error) {
 	removals := m.users.Removals()
 	defer removals.Flush(ctx)
 	end := m.ender(removals.Add)
+	// The scan cannot see a session whose end is stored, and could still be undone.
+	unconfirmed := m.db.ConfirmAll(ctx)
 	err := table.InParallel(m.sessions.Scan(ctx), func(r store.Record, err error) error {
 		row, err := m.sessions.Decode(r, err)
 		if err == nil {
@@ -134,5 +137,5 @@ func (m *Manager) RevokeAll(ctx context.Context) (int, error) {
 		}
 		return err
 	})
-	return int(n.Load()), err
+	return int(n.Load()), cmp.Or(err, unconfirmed)
 }

@@ -157,7 +157,11 @@ func (a *app) printDiagnosis(d diagnosis) {
 	a.printList("The server would not tell:", d.Unknown)
 	if d.Error == "" && len(d.Risks) == 0 {
 		a.line("")
-		a.line("No risks found.")
+		if d.Backend == "" {
+			a.line("This backend does not report on its servers, so no risks were looked for.")
+		} else {
+			a.line("No risks found.")
+		}
 	}
 }
 

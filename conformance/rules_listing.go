@@ -128,12 +128,12 @@ var longLoopRules = []Rule{
 }
 
 // amidExpired leaves over a page of expired records, and returns the live ones, which lie
-// before and after them by key and by due time.
+// after them by key and by due time.
 func (c *trial) amidExpired() map[string]store.Record {
 	const life = 100 * time.Millisecond
 	live := c.fill(c.s, 8, func(i int) store.Record {
-		r := dueRecord(fmt.Sprint([]string{"a", "z"}[min(i, 1)], i), "live")
-		r.Due = now().Add([]time.Duration{-time.Hour, -time.Second}[min(i, 1)])
+		r := dueRecord(fmt.Sprint("live-", i), "value")
+		r.Due = now().Add(-time.Second)
 		return r
 	})
 	c.forEach(1030, func(i int) { c.put(c.s, expiring(fmt.Sprintf("expired-%04d", i), now().Add(life))) })

@@ -106,7 +106,12 @@ func (c *trial) rounds(play func(keys []string) []store.Record) {
 			keys[i] = fmt.Sprint("race-", store.NewVersion())
 		}
 		want := play(keys)
-		c.forEach(len(want), func(i int) { c.holds(c.s, want[i]) })
+		c.forEach(len(want), func(i int) {
+			source := call("Get", want[i].Key) + ", after a write that succeeded,"
+			r, err := c.s.Get(c.ctx, want[i].Key)
+			c.ok(source, err)
+			c.same(source, r, want[i])
+		})
 		c.lists(dueNow(c.ctx, c.s), byKey(want...))
 		c.forEach(len(keys), func(i int) { c.remove(c.s, keys[i], 0) })
 		c.forget(c.s, keys)

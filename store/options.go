@@ -17,7 +17,7 @@ type Config struct {
 	TLS *tls.Config
 	// Credentials, if not nil, supplies the credentials of each new connection.
 	Credentials Credentials
-	// MustExist forbids creating a file, folder or table.
+	// MustExist forbids Open to write: no file, folder or table, and no throwaway record.
 	MustExist bool
 	// Logger receives what a client library would print. It is never nil.
 	Logger *slog.Logger
@@ -66,6 +66,7 @@ func WithLogger(l *slog.Logger) Option {
 }
 
 // MustExist makes a missing file or table an error, where [Open] would create it.
+// Open then writes nothing, and so does not prove that it could.
 func MustExist() Option {
 	return func(cfg *Config) { cfg.MustExist = true }
 }

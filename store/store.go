@@ -63,7 +63,7 @@ type Store interface {
 	// not what is stored; elsewhere see [ScanDue].
 	Due(ctx context.Context, now time.Time) iter.Seq2[Record, error]
 
-	// Purge reclaims the space of expired records where the server does not,
+	// Purge reclaims the space of all expired records where the server does not,
 	// and returns how many it removed.
 	Purge(ctx context.Context) (int, error)
 

@@ -100,3 +100,20 @@ func TestADeleteWaitsForTheStandby(t *testing.T) {
 		})
 	}
 }
+
+// It is not parallel, since it changes the environment.
+func TestTheEnvironmentIsReadOnce(t *testing.T) {
+	server := testserver.Postgres(t, testserver.SQLOptions{TLS: true})
+	proxy := testserver.Proxy(t, server.Addr)
+	t.Setenv("PGPASSWORD", server.Password)
+	t.Setenv("PGSSLMODE", "verify-full")
+	t.Setenv("PGSSLROOTCERT", server.Certs.CAFile)
+	s := open(t, with("postgres://"+server.User+"@"+proxy.Addr+"/postgres", patient))
+	t.Setenv("PGPASSWORD", "")
+	t.Setenv("PGSSLMODE", "disable")
+	proxy.CutAll()
+	create(t, s, store.Record{Key: "k"})
+	if got := report(t, s).TLS; got != inspect.DescribeTLS(true, true) {
+		t.Errorf("TLS is %q", got)
+	}
+}

@@ -191,6 +191,11 @@ func TestFullForLongerThanTheIdleTimeout(t *testing.T) {
 					}
 				}
 			}
+			for _, e := range r.visit(visitors, order{Op: opSet}) {
+				if !e.failed() {
+					t.Errorf("%v: a session grew", e)
+				}
+			}
 			for _, e := range append(r.visit(visitors[:6], order{Op: opLogout}), r.visit(visitors[6:], order{Op: opRevoke})...) {
 				if !e.ok() {
 					t.Errorf("%v, with the server full", e)

@@ -60,7 +60,8 @@ func testSilence(t *testing.T, s *server, dsn string, silence func(bool)) {
 	first, last := held[0], held[len(held)-1]
 	t.Logf("measured: after 1 and %d waves of %d requests: %d and %d goroutines, %d and %d KiB of heap",
 		len(held), len(visitors), first.Goroutines, last.Goroutines, first.Heap>>10, last.Heap>>10)
-	if last.Goroutines > first.Goroutines+100 || last.Heap > first.Heap+2<<20 {
+	// Each node's pool may come to have a connect under way, with its buffers.
+	if last.Goroutines > first.Goroutines+100 || last.Heap-first.Heap > (2+len(s.nodes))<<20 {
 		t.Errorf("the outage piles up: %+v", held)
 	}
 	for i, b := range visitors {

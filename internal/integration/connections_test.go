@@ -1,6 +1,7 @@
 package integration_test
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"os"
@@ -148,12 +149,27 @@ func TestRevocationsGoOnPastAFrozenReplica(t *testing.T) {
 	replica := set.Replicas()[0]
 	replica.Freeze()
 	defer replica.Thaw()
-	for i, revoke := range []func() (int, error){
-		func() (int, error) { return hasty.RevokeUser(bg, "user-1") },
-		func() (int, error) { return hasty.RevokeAll(bg) },
-	} {
+	revokeAll := func() (int, error) { return hasty.RevokeAll(bg) }
+	for i, revoke := range []func() (int, error){func() (int, error) { return hasty.RevokeUser(bg, "user-1") }, revokeAll, revokeAll} {
 		_, err := revoke()
 		equal(t, fmt.Sprint(err, ": it says so"), strings.Contains(fmt.Sprint(err), "unconfirmed"), true)
-		equal(t, "sessions left", must(patient.Count(bg)), 150-150*i)
+		equal(t, "sessions left", must(patient.Count(bg)), max(150-150*i, 0))
 	}
+}
+
+func TestARepeatedRevokeAllWaitsForEveryShard(t *testing.T) {
+	t.Parallel()
+	cluster := testserver.RedisCluster(t, testserver.RedisOptions{FailAfter: 5 * time.Minute})
+	m := must(sojourn.Open(bg, cluster.DSN("valkey")+"?read_timeout=60", nil))
+	defer func() { check(m.Close()) }()
+	for _, primary := range cluster.Primaries() {
+		replica := cluster.ReplicasOf(primary)[0]
+		replica.Freeze()
+		ctx, cancel := context.WithTimeout(bg, 500*ms)
+		_, err := m.RevokeAll(ctx)
+		cancel()
+		replica.Thaw()
+		equal(t, "it fails, with nothing to end", err != nil, true)
+	}
+	must(m.RevokeAll(bg))
 }

@@ -24,7 +24,7 @@ type Dialer[C any] struct {
 	stop       context.CancelCauseFunc
 	unattended atomic.Bool    // there is a dial that no caller waits for, or its connection
 	ready      chan *Entry[C] // unbuffered
-	spares     atomic.Int32   // connections that wait for a taker
+	unclaimed  atomic.Bool    // a connection waits for a taker, and no old one has made way for it
 	renewed    atomic.Int64   // when Replaceable last started a dial, in Unix nanoseconds
 
 	mu      sync.Mutex // orders the start of a dial and Close
@@ -129,8 +129,8 @@ func (d *Dialer[C]) offer(ctx context.Context, e *Entry[C]) {
 	default:
 	}
 	e.Reused = true
-	d.spares.Add(1)
-	defer d.spares.Add(-1)
+	d.unclaimed.Store(true)
+	defer d.unclaimed.Store(false)
 	select {
 	case d.ready <- e:
 		return
@@ -146,7 +146,7 @@ func (d *Dialer[C]) Replaceable(e *Entry[C]) bool {
 	if time.Since(e.made) < d.limits.MaxLifetime {
 		return false
 	}
-	if d.spares.Load() > 0 {
+	if d.unclaimed.Swap(false) {
 		return true
 	}
 	const pause = time.Second // between tries, while they fail

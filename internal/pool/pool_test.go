@@ -133,3 +133,17 @@ func TestDialsDoNotPileUp(t *testing.T) {
 		}
 	})
 }
+
+func TestOneNewConnectionRetiresOneOld(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		s := &server{connectTime: time.Second}
+		d := NewDialer(Limits{MaxIdleTime: time.Hour, MaxLifetime: time.Minute}, s.connect, func(int64) {})
+		defer d.Close()
+		var old Entry[int64]
+		early := d.Replaceable(&old)
+		time.Sleep(2 * time.Second)
+		if first, second := d.Replaceable(&old), d.Replaceable(&old); early || !first || second {
+			t.Errorf("replaceable before the dial: %t; after it: %t, and then %t", early, first, second)
+		}
+	})
+}

@@ -1,4 +1,4 @@
-// Package priority says which calls to a store are refused first when it is overloaded.
+// Package priority says which calls to a store are refused first when it is overloaded or full.
 package priority
 
 import "context"
@@ -30,3 +30,12 @@ func Of(ctx context.Context) Level {
 	}
 	return Normal
 }
+
+type upkeepKey struct{}
+
+// Upkeep marks a write that makes its record longer and adds none of the application's data,
+// as a touch or an end may. A store that is full should take it.
+func Upkeep(ctx context.Context) context.Context { return context.WithValue(ctx, upkeepKey{}, true) }
+
+// IsUpkeep reports whether ctx comes from Upkeep.
+func IsUpkeep(ctx context.Context) bool { return ctx.Value(upkeepKey{}) != nil }

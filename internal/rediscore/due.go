@@ -97,7 +97,7 @@ func (s *Store) holding(c *call, op op, r store.Record, write func(lastSecond in
 	}
 	_, second := parseMember(hold.Text)
 	st, err := write(second + int64(writeWindow.Seconds()))
-	if err != nil {
+	if err != nil && !replied(err, "OOM") {
 		return 0, err // It may yet land, so the hold stays.
 	}
 	if !st.done() {
@@ -105,7 +105,7 @@ func (s *Store) holding(c *call, op op, r store.Record, write func(lastSecond in
 	}
 	// If this fails, the hold serves as the entry.
 	_, _ = s.edit(c, index, "settle", hold.Text, r.Key, scoreText(r))
-	return st, nil
+	return st, err
 }
 
 // tidy brings members of one shard into line with their records. They are

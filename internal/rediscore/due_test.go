@@ -32,10 +32,11 @@ func TestIndexCostsAndEmpties(t *testing.T) {
 	onBothIndexes(t, func(t *testing.T, s store.Store, servers ...*testserver.RedisServer) {
 		ctx, now := t.Context(), time.Now()
 		indexCalls := func() int { return calls("zadd", servers...) + calls("zrem", servers...) + calls("zscore", servers...) }
+		ofOpen := indexCalls()
 		r := create(t, s, store.Record{Key: "plain"})
 		must(t, increment(ctx, s, r.Key))
 		must(t, s.Delete(ctx, r.Key, 0))
-		must(t, equal(indexCalls(), 0))
+		must(t, equal(indexCalls(), ofOpen))
 
 		records := fill(t, s, 100, store.Record{Due: now.Add(-time.Minute)})
 		before := indexCalls()

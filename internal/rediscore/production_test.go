@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"github.com/sojourn/sojourn/conformance"
+	"github.com/sojourn/sojourn/internal/priority"
 	"github.com/sojourn/sojourn/internal/testserver"
 	"github.com/sojourn/sojourn/kit/inspect"
 	"github.com/sojourn/sojourn/store"
@@ -36,11 +37,11 @@ func TestAFullServerRefusesOnlyGrowth(t *testing.T) {
 				r, err := s.Get(ctx, records[i].Key)
 				must(t, err)
 				grown := r
-				grown.Value = make([]byte, 2000)
+				grown.Value, grown.Due = make([]byte, 1001), time.Now()
 				says(t, errOf(s.Replace(ctx, grown)), "OOM")
 				says(t, errOf(s.Create(ctx, store.Record{Key: "new" + r.Key, Due: later})), "OOM")
 				r.Value = make([]byte, 1100) // as a touch may
-				r.Version, err = s.Replace(ctx, r)
+				r.Version, err = s.Replace(priority.Upkeep(ctx), r)
 				must(t, err)
 				r.Due = time.Now() // as an end for listeners does
 				return errOf(s.Replace(store.Confirm(ctx), r))
@@ -48,6 +49,8 @@ func TestAFullServerRefusesOnlyGrowth(t *testing.T) {
 			must(t, equal(len(keysOf(t, s.Due(ctx, time.Now()))), len(records)))
 			together(t, len(records), func(i int) error { return s.Delete(ctx, records[i].Key, 0) })
 			is(t, s.Delete(ctx, records[0].Key, 0), store.ErrNotFound)
+			must(t, errOf(s.Purge(ctx)))
+			must(t, equal(len(rawKeys("session:*", append(c.Primaries(), srv)...)), 0))
 			limit("0")
 		}
 	}
@@ -71,13 +74,15 @@ func TestReadsGoOnWhileASnapshotFails(t *testing.T) {
 func TestOpenProvesTheAccount(t *testing.T) {
 	eachClient(t, func(t *testing.T, scheme string) {
 		srv := testserver.Redis(t, options{User: "app", Password: "secret"})
-		for _, name := range []string{"eval", "evalsha", "getrange", "set", "del"} {
+		for _, name := range []string{"eval", "evalsha", "getrange", "set", "del", "zadd", "zrem", "zscore", "zrangebyscore"} {
 			srv.Do("ACL", "SETUSER", "app", "+@all", "-"+name)
 			_ = refusal(t, srv.DSN(scheme), "cannot be saved and ended", strings.ToUpper(name))
 			changes := srv.Do("INFO", "persistence").Field("rdb_changes_since_last_save")
 			open(t, srv.DSN(scheme), store.MustExist())
 			must(t, equal(srv.Do("INFO", "persistence").Field("rdb_changes_since_last_save"), changes))
 		}
+		srv.Do("ACL", "SETUSER", "app", "+@all", "-mget")
+		mix(t, open(t, srv.DSN(scheme)))
 	})
 }
 

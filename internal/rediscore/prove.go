@@ -35,7 +35,7 @@ func (s *Store) prove(ctx context.Context, connections int, readOnly bool) error
 
 func (n *node) prove(ctx context.Context, connections int) error {
 	s := n.store
-	cmds := []Cmd{command("GET", s.prefix+probeKey), command("SCAN", "0", "MATCH", globEscape(s.prefix+probeKey), "COUNT", "1"), command("ROLE"), command("INFO", "server")}
+	cmds := []Cmd{command("GET", s.prefix+probeKey), command("SCAN", "0", "MATCH", globEscape(s.prefix+probeKey), "COUNT", "1"), command("ROLE"), command("INFO", "server"), command("MGET", s.prefix+probeKey)}
 	if err := n.ask(ctx, cmds); err != nil {
 		return err
 	}
@@ -61,8 +61,8 @@ func (n *node) prove(ctx context.Context, connections int) error {
 			return err
 		}
 	}
-	if refused(cmds[1].Err) && !replied(cmds[1].Err, "NOPERM") {
-		// Proxies that lack SCAN also send a script to its first key's shard,
+	if refused(cmds[4].Err) || refused(cmds[1].Err) && !replied(cmds[1].Err, "NOPERM") {
+		// Without MGET each read names one key. Proxies that lack SCAN also send a script to its first key's shard,
 		// whatever the others.
 		s.slotted.Store(true)
 	}
@@ -127,10 +127,17 @@ func (s *Store) proveWritable(ctx context.Context) error {
 	c := s.begin(ctx)
 	defer c.end()
 	key, expires := probeKey+newToken(), time.Now().Add(time.Minute)
-	_, err := attempt(&c, key, func(n *node, asking bool) (Reply, error) {
-		// After a restart the server has no scripts, and is sent them in full.
-		return n.commands.Do(c.batched(), request{[]string{"EVAL", "return 1", "1", s.prefix + key}, asking})
-	})
+	name := s.prefix + key
+	var err error
+	// These change nothing. After a restart the server has no scripts, and is sent them by
+	// EVAL. The due index is made of sorted sets.
+	for _, args := range [][]string{
+		{"EVAL", "return 1", "1", name}, {"ZADD", name, "XX", "0", ""}, {"ZREM", name, ""}, {"ZSCORE", name, ""}, {"ZRANGEBYSCORE", name, "0", "0"},
+	} {
+		if err == nil {
+			_, err = attempt(&c, key, func(n *node, asking bool) (Reply, error) { return n.commands.Do(c.batched(), request{args, asking}) })
+		}
+	}
 	if err == nil {
 		err = s.change(&c, opCreate, store.Record{Key: key, Version: 1, Expires: expires}, 0, false)
 	}
@@ -141,7 +148,8 @@ func (s *Store) proveWritable(ctx context.Context) error {
 		err = s.change(&c, opDelete, store.Record{Key: key}, 2, false)
 	}
 	if refused(err) && !replied(err, "OOM", "MISCONF", "NOREPLICAS") {
-		return fmt.Errorf("sessions cannot be saved and ended here: %w; allow this user EVAL, EVALSHA, GETRANGE, EXISTS, SET and DEL", err)
+		return fmt.Errorf("sessions cannot be saved and ended here: %w; allow this user "+
+			"EVAL, EVALSHA, GETRANGE, EXISTS, SET, DEL, ZADD, ZREM, ZSCORE and ZRANGEBYSCORE", err)
 	}
 	return nil
 }

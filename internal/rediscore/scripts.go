@@ -7,8 +7,8 @@ import (
 	"os"
 )
 
-// smallGrowth is by how many bytes a record may grow on a full server. A touch can record a
-// longer address and user agent, and an end its reason.
+// smallGrowth is by how many bytes upkeep may grow a record on a full server. A touch can record
+// a longer address and user agent, and an end its reason.
 const smallGrowth = 384
 
 var (
@@ -24,7 +24,7 @@ var (
 			"BESIDE": indexBeside, "ASK": indexAsk, "HELD": indexHeld,
 			"DONE": statusDone, "DONE_UNDUE": statusDoneUndue, "NOT_FOUND": statusNotFound, "EXISTS": statusExists,
 			"CONFLICT": statusConflict, "CORRUPT": statusCorrupt, "FORMAT": statusFormat,
-			"NEEDS_HOLD": statusNeedsHold, "LATE": statusLate, "SMALL_GROWTH": smallGrowth,
+			"NEEDS_HOLD": statusNeedsHold, "LATE": statusLate, "UPKEEP": upkeep, "SMALL_GROWTH": smallGrowth,
 		}[name])
 	})
 

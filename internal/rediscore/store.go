@@ -5,6 +5,8 @@ import (
 	"errors"
 	"log/slog"
 	"maps"
+	"slices"
+	"strconv"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -109,6 +111,17 @@ func (s *Store) watch(interval time.Duration, look func(tick int)) {
 
 // Timeout returns the time within which each call is answered.
 func (s *Store) Timeout() time.Duration { return s.timeout }
+
+// KeyOnEachShard returns a key, which no record has, for each primary that holds this namespace's.
+func (s *Store) KeyOnEachShard() []string {
+	const tries = 1 << 18 // enough to find a shard of one slot
+	keys, shards := map[*node]string{}, len(s.topology.primaries())
+	for i := 0; i < tries && len(keys) < shards; i++ {
+		key := "confirm" + strconv.Itoa(i)
+		keys[s.topology.route(key)] = key
+	}
+	return slices.Collect(maps.Values(keys))
+}
 
 // noteCrossSlot reports whether err is the refusal of a proxy that looks
 // standalone but enforces slots. From then on, each command names one key.

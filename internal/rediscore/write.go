@@ -8,6 +8,7 @@ import (
 	"unsafe"
 
 	"github.com/sojourn/sojourn/internal/clock"
+	"github.com/sojourn/sojourn/internal/priority"
 	"github.com/sojourn/sojourn/kit/batch"
 	"github.com/sojourn/sojourn/kit/envelope"
 	"github.com/sojourn/sojourn/store"
@@ -32,6 +33,9 @@ const (
 	indexAsk                     // it answers statusNeedsHold if the index must change
 	indexHeld                    // the index has a hold for this write
 )
+
+// upkeep is added to the mode of a write that [priority.Upkeep] has marked.
+const upkeep indexMode = 0x80
 
 // status is the script's answer to one write.
 type status byte
@@ -92,7 +96,7 @@ type receipt struct {
 }
 
 // newWrite encodes a write in one allocation, which shares nothing with r.
-func (s *Store) newWrite(op op, mode indexMode, r store.Record, want store.Version, ttl, number int64) write {
+func (s *Store) newWrite(op op, mode, flags indexMode, r store.Record, want store.Version, ttl, number int64) write {
 	b := make([]byte, 0, len(s.prefix)+2*len(r.Key)+len(r.Value)+56)
 	cut := func() string {
 		part := unsafe.String(unsafe.SliceData(b), len(b))
@@ -102,7 +106,7 @@ func (s *Store) newWrite(op op, mode indexMode, r store.Record, want store.Versi
 	var w write
 	b = append(append(b, s.prefix...), r.Key...)
 	w.key = cut()
-	b = binary.BigEndian.AppendUint64(append(b, byte(op), byte(mode)), uint64(want))
+	b = binary.BigEndian.AppendUint64(append(b, byte(op), byte(mode|flags)), uint64(want))
 	if mode == indexBeside || mode == indexHeld {
 		b = binary.BigEndian.AppendUint32(binary.BigEndian.AppendUint16(b, uint16(number>>32)), uint32(number))
 	}
@@ -135,8 +139,12 @@ func (s *Store) change(c *call, op op, r store.Record, want store.Version, confi
 	if op == opReplace && r.Version != 0 && !confirm && !s.noIfEq.Load() {
 		old = s.recent.before(r, want)
 	}
+	var flags indexMode
+	if priority.IsUpkeep(c.parent) {
+		flags = upkeep
+	}
 	send := func(mode indexMode, number int64) (status, error) {
-		w := s.newWrite(op, mode, r, want, ttl, number)
+		w := s.newWrite(op, mode, flags, r, want, ttl, number)
 		w.old = old
 		return s.send(c, r.Key, w, confirm)
 	}

@@ -26,17 +26,17 @@ local function overcome(reply, key)
   return true
 end
 
-local function grows(key, value)
-  local at = math.max(#value - $SMALL_GROWTH, 0)
-  local byte = call('GETRANGE', key, at, at)
+-- Reports whether the record under key is shorter than size.
+local function grows(key, size)
+  local byte = call('GETRANGE', key, size - 1, size - 1)
   return type(byte) ~= 'string' or byte == ''
 end
 
--- Runs a command that takes memory, for the write of value under key.
-local function add(key, value, ...)
-  if full and grows(key, value) then return {err = full} end
+-- Runs a command that takes memory, which a full server allows if the record has size already.
+local function add(key, size, ...)
+  if full and grows(key, size) then return {err = full} end
   local reply = call(...)
-  if overcome(reply, key) and not grows(key, value) then reply = call(...) end
+  if overcome(reply, key) and not grows(key, size) then reply = call(...) end
   return reply
 end
 
@@ -61,7 +61,7 @@ local function header(key)
   return magic == 245 and (kind or 0) > 3 and $FORMAT or $CORRUPT
 end
 
-local function apply(op, mode, want, control, key, index, value, ttl)
+local function apply(op, mode, want, control, key, index, value, size, ttl)
   local status, version, expires, due = header(key)
   if not status and expires ~= 0 and expires <= now then
     status, due = $NOT_FOUND, nil
@@ -93,7 +93,7 @@ local function apply(op, mode, want, control, key, index, value, ttl)
       local score = call('ZSCORE', index, member)
       if failure(score) then return score.err end
       if not score or tonumber(score) > number then
-        local err = failure(add(key, value, 'ZADD', index, number, member))
+        local err = failure(add(key, size, 'ZADD', index, number, member))
         if err then return err end
       end
     end
@@ -104,9 +104,9 @@ local function apply(op, mode, want, control, key, index, value, ttl)
     reply = call('DEL', key)
     if reply == 0 then return $DONE end
   elseif ttl == '' then
-    reply = add(key, value, 'SET', key, value)
+    reply = add(key, size, 'SET', key, value)
   else
-    reply = add(key, value, 'SET', key, value, 'PX', ttl)
+    reply = add(key, size, 'SET', key, value, 'PX', ttl)
   end
   if type(reply) == 'table' and reply.err then return reply.err end
   changed = true
@@ -121,8 +121,10 @@ local results, n, k = {}, 0, 1
 for i = 3, #ARGV, 3 do
   local control = ARGV[i]
   local op, mode, want = unpack('BBc8', control)
+  local size = #ARGV[i + 1]
+  if mode >= $UPKEEP then mode, size = mode - $UPKEEP, math.max(size - $SMALL_GROWTH, 1) end
   n = n + 1
-  results[n] = apply(op, mode, want, control, KEYS[k], KEYS[k + 1], ARGV[i + 1], ARGV[i + 2])
+  results[n] = apply(op, mode, want, control, KEYS[k], KEYS[k + 1], ARGV[i + 1], size, ARGV[i + 2])
   k = k + (mode == $BESIDE and 2 or 1)
 end
 

@@ -28,6 +28,7 @@ type (
 // NewTable returns the table of sessions. stored is told of each write.
 func NewTable(db *table.DB, p *record.Policy, stored func(ctx context.Context, id string, before, after record.Record)) *Table {
 	return table.New(db, table.Schema[record.Record]{
+		Content: func(r record.Record) int { return len(r.Values) },
 		Kind:    wire.Session,
 		Decode:  record.Decode,
 		Encode:  func(dst []byte, r record.Record, now int64) wire.Encoded { return r.Encode(p, dst, now) },

@@ -10,12 +10,14 @@ import (
 	"errors"
 	"fmt"
 	"iter"
+	"slices"
 	"sync/atomic"
 	"time"
 
 	"github.com/sojourn/sojourn/internal/background"
 	"github.com/sojourn/sojourn/internal/clock"
 	"github.com/sojourn/sojourn/internal/detach"
+	"github.com/sojourn/sojourn/internal/priority"
 	"github.com/sojourn/sojourn/internal/wire"
 	"github.com/sojourn/sojourn/store"
 )
@@ -82,12 +84,15 @@ func (db *DB) get(ctx context.Context, key string) (store.Record, error) {
 }
 
 // put creates r, or replaces it if it has a version.
-func (db *DB) put(ctx context.Context, r store.Record, confirm bool) (store.Version, error) {
+func (db *DB) put(ctx context.Context, r store.Record, confirm, upkeep bool) (store.Version, error) {
 	if db.closed.Load() {
 		return 0, store.ErrClosed
 	}
 	if ctx = db.limit.Renew(ctx); confirm {
 		ctx = store.Confirm(ctx)
+	}
+	if upkeep {
+		ctx = priority.Upkeep(ctx)
 	}
 	if r.Version == 0 {
 		return db.store.Create(ctx, r)
@@ -117,6 +122,26 @@ func (db *DB) Confirm(ctx context.Context, key string) (exists bool, err error) 
 		return errors.Is(err, store.ErrConflict), nil
 	}
 	return false, err
+}
+
+// ConfirmAll is Confirm for every earlier write, since a server replicates its writes in order.
+func (db *DB) ConfirmAll(ctx context.Context) error {
+	return InParallel(slices.All(keyOnEachShard(db.store)), func(_ int, key string) error {
+		if _, err := db.Confirm(ctx, key); err != nil {
+			return fmt.Errorf("sojourn: earlier ends are unconfirmed: %w", err)
+		}
+		return nil
+	})
+}
+
+func keyOnEachShard(s store.Store) []string {
+	switch s := s.(type) {
+	case interface{ KeyOnEachShard() []string }:
+		return s.KeyOnEachShard()
+	case interface{ Unwrap() store.Store }:
+		return keyOnEachShard(s.Unwrap())
+	}
+	return []string{"confirm"}
 }
 
 // Load returns the body of a record that is only ever stored whole, or nil if there
@@ -163,7 +188,7 @@ func (db *DB) Overwrite(ctx context.Context, key string, kind wire.Kind, body []
 				return err
 			}
 		}
-		_, err = db.put(ctx, store.Record{Key: key, Value: value, Version: old.Version, Expires: clock.Time(expires)}, false)
+		_, err = db.put(ctx, store.Record{Key: key, Value: value, Version: old.Version, Expires: clock.Time(expires)}, false, false)
 		if !refused(err) && !errors.Is(err, store.ErrCorrupt) {
 			return err
 		}

@@ -20,6 +20,8 @@ type Schema[T any] struct {
 	// Advance, if set, brings v up to the time now before any edit sees it, and
 	// reports whether that must be stored.
 	Advance func(v *T, now int64) bool
+	// Content, if set, measures the part of v that can grow without bound.
+	Content func(v T) int
 	// Stored, if set, is told of each write.
 	Stored func(ctx context.Context, key string, before, after T)
 	// Disposable says that junk is reported, and then counts as an absent record.
@@ -40,6 +42,7 @@ func New[T any](db *DB, schema Schema[T]) *Table[T] { return &Table[T]{DB: db, s
 type Row[T any] struct {
 	Value   T
 	version store.Version // 0 if there is no record
+	size    int32         // of its stored value
 	known   bool          // version can be written against
 	junk    bool
 }
@@ -105,7 +108,7 @@ func (t *Table[T]) Decode(r store.Record, err error) (row Row[T], _ error) {
 }
 
 func (t *Table[T]) decode(row *Row[T], r store.Record, err error) error {
-	row.version, row.known = r.Version, true
+	row.version, row.size, row.known = r.Version, int32(len(r.Value)), true
 	body, err := t.body(r, err, t.schema.Kind)
 	if err != nil {
 		return err
@@ -211,9 +214,11 @@ func (t *Table[T]) write(ctx context.Context, key string, old Row[T], v T, now i
 	if old.junk || enc.Value == nil && old.version != 0 {
 		err, r.Version = t.delete(ctx, key, old.version), 0
 	}
-	next := Row[T]{Value: v}
+	next := Row[T]{Value: v, size: int32(len(r.Value))}
+	content := t.schema.Content
+	upkeep := r.Version != 0 && (next.size > old.size || !r.Due.IsZero()) && content != nil && content(v) <= content(old.Value)
 	if err == nil && enc.Value != nil {
-		next.version, err = t.put(ctx, r, confirm)
+		next.version, err = t.put(ctx, r, confirm, upkeep)
 	}
 	if refused(err) {
 		return old, errRaced

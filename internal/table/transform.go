@@ -133,6 +133,6 @@ func (db *DB) rewrite(ctx context.Context, r store.Record) error {
 	if r.Value, err = db.transforms.wrap(r.Key, append(wire.Begin(nil, kind), body...)); err != nil {
 		return err
 	}
-	_, err = db.put(ctx, r, false)
+	_, err = db.put(ctx, r, false, false)
 	return err
 }

@@ -55,7 +55,7 @@ func (t realmTag) covers(e entry) bool { return t == e.realm || t == 0 || e.real
 
 func newStamp() uint32 { return rand.Uint32N(1 << stampBits) }
 
-var schema = table.Schema[list]{Kind: wire.UserList, Decode: decode, Encode: encode, Disposable: true}
+var schema = table.Schema[list]{Kind: wire.UserList, Decode: decode, Encode: encode, Content: func(l list) int { return len(l) }, Disposable: true}
 
 func encode(dst []byte, l list, now int64) wire.Encoded {
 	out := wire.Encoded{Expires: 1}

@@ -120,7 +120,12 @@ func (o TLSOptions) Load(base *tls.Config) (_ *TLS, err error) {
 			return nil, fmt.Errorf("dsn: cert_file and key_file: %w", err)
 		}
 		c.Certificates = nil
-		c.GetClientCertificate = func(*tls.CertificateRequestInfo) (*tls.Certificate, error) { return new(cert()), nil }
+		c.GetClientCertificate = func(request *tls.CertificateRequestInfo) (*tls.Certificate, error) {
+			if current := new(cert()); request.SupportsCertificate(current) == nil {
+				return current, nil
+			}
+			return new(tls.Certificate), nil // None, as crypto/tls would choose.
+		}
 	}
 	return t, nil
 }

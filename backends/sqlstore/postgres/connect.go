@@ -45,8 +45,9 @@ func (c connector) hosts() ([]*pgx.ConnConfig, error) {
 
 // dial returns the way to the ith host.
 func (c connector) dial(i int, host *pgx.ConnConfig) (engine.Dial, error) {
-	// Left to itself, pgx tries TLS unverified, and then plaintext.
-	unstated := c.settings["sslmode"] == "" && os.Getenv("PGSSLMODE") == "" && host.TLSConfig != nil && len(host.Fallbacks) > 0
+	// Left to itself, pgx tries TLS unverified, and then plaintext unless it negotiates directly.
+	unstated := c.settings["sslmode"] == "" && os.Getenv("PGSSLMODE") == "" && host.TLSConfig != nil &&
+		host.TLSConfig.InsecureSkipVerify && (len(host.Fallbacks) > 0 || host.SSLNegotiation == "direct")
 	if unstated && !engine.Local(host.Host) {
 		c.settings = maps.Clone(c.settings)
 		c.settings["sslmode"] = "verify-full"
@@ -58,15 +59,10 @@ func (c connector) dial(i int, host *pgx.ConnConfig) (engine.Dial, error) {
 		return engine.ByDefault(dial, "sslmode=require (unverified) or sslmode=disable (plaintext)"), err
 	}
 
-	var latest atomic.Pointer[pgx.ConnConfig]
 	var pooled atomic.Bool
-	latest.Store(host)
 	return func(ctx context.Context, user, password string) (engine.Link, error) {
-		// In the middle of a renewal the files may not agree. The last good ones serve then.
-		if hosts, err := c.hosts(); err == nil && i < len(hosts) {
-			latest.Store(hosts[i])
-		}
-		config := new(*latest.Load())
+		config := host.Copy()
+		c.renewRoots(i, config.TLSConfig)
 		if !pooled.Load() {
 			link, err := pgwire.Dial(config, c.verified(config))(ctx, user, password)
 			if err != nil || c.settings["default_query_exec_mode"] != "" {
@@ -85,6 +81,23 @@ func (c connector) dial(i int, host *pgx.ConnConfig) (engine.Dial, error) {
 		config.DefaultQueryExecMode = pgx.QueryExecModeCacheDescribe
 		return pgwire.Dial(config, c.verified(config))(ctx, user, password)
 	}, nil
+}
+
+// renewRoots reads sslrootcert again, as pgx does only for a client's certificate. All else
+// stays as it was at Open, since the environment may have changed.
+func (c connector) renewRoots(i int, config *tls.Config) {
+	if c.secure != nil || config == nil || config.RootCAs == nil {
+		return
+	}
+	hosts, err := c.hosts()
+	if err != nil || i >= len(hosts) {
+		return
+	}
+	// Under verify-ca, the roots are in a function of pgx's.
+	fresh := hosts[i].TLSConfig
+	if fresh != nil && fresh.RootCAs != nil && (fresh.VerifyPeerCertificate == nil) == (config.VerifyPeerCertificate == nil) {
+		config.RootCAs, config.VerifyPeerCertificate = fresh.RootCAs, fresh.VerifyPeerCertificate
+	}
 }
 
 // verified describes what a host's TLS checks.

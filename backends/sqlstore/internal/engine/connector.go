@@ -48,6 +48,7 @@ type database struct {
 	credentials store.Credentials
 	timeout     time.Duration
 	dialer      *connpool.Dialer[driver.Conn]
+	lastHost    atomic.Int32
 	newest      atomic.Pointer[Link]
 	suspect     atomic.Pointer[time.Time] // connections that have been idle since then are not used
 }
@@ -103,22 +104,25 @@ func (d *database) dial(ctx context.Context) (driver.Conn, error) {
 	}
 	type attempt struct {
 		Link
-		err error
+		host int
+		err  error
 	}
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 	var errs []error
 	done, won := make(chan attempt), make(chan struct{})
 	defer close(won)
-	for rest := d.server.Dial; len(errs) < len(d.server.Dial); {
+	// The host that won last goes first, so that of two writable ones a pool keeps to one.
+	hosts, first := len(d.server.Dial), int(d.lastHost.Load())
+	for started := 0; len(errs) < hosts; {
 		var next <-chan time.Time
-		if len(rest) > 0 {
-			dial := rest[0]
-			rest, next = rest[1:], time.After(headStart)
+		if started < hosts {
+			host := (first + started) % hosts
+			started, next = started+1, time.After(headStart)
 			go func() {
-				link, err := d.connect(ctx, dial, user, password)
+				link, err := d.connect(ctx, d.server.Dial[host], user, password)
 				select {
-				case done <- attempt{link, err}:
+				case done <- attempt{link, host, err}:
 				case <-won:
 					if err == nil {
 						_ = link.Close()
@@ -130,6 +134,7 @@ func (d *database) dial(ctx context.Context) (driver.Conn, error) {
 		case a := <-done:
 			if a.err == nil {
 				d.newest.Store(&a.Link)
+				d.lastHost.Store(int32(a.host))
 				return a.Conn, nil
 			}
 			errs = append(errs, dsn.ExplainTLS(a.err))
@@ -156,7 +161,8 @@ func (d *database) connect(ctx context.Context, dial Dial, user, password string
 			_ = link.Close()
 		}
 	}
-	if err != nil && ctx.Err() != nil {
+	// A socket can notice the deadline before the context does.
+	if deadline, _ := ctx.Deadline(); err != nil && !time.Now().Before(deadline) {
 		err = fmt.Errorf("no connection within %v (timeout): %w", d.timeout, err)
 	}
 	return link, err
