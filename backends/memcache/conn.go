@@ -149,9 +149,9 @@ func (c *conn) stats(command string) (map[string]string, error) {
 	return stats, nil
 }
 
-// glance reads keys without counting as a use of them, so that listing does not
+// peek reads keys without counting as a use of them, so that listing does not
 // change what the server evicts first.
-func (c *conn) glance(prefix string, keys []string, items []item) error {
+func (c *conn) peek(prefix string, keys []string, items []item) error {
 	for _, key := range keys {
 		c.pack(len(prefix) + len(key))
 		c.send("mg ", prefix, key, " v c u\r\n")

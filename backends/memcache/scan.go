@@ -67,7 +67,7 @@ func (n *namespace) scan(ctx context.Context, s *server, prefix string, yield fu
 		keys, newest := strings.Fields(page), uint64(0)
 		err := s.call(ctx, func(c *conn) error {
 			newest = s.pool.dialled.Load()
-			return c.glance(s.prefix, keys, items)
+			return c.peek(s.prefix, keys, items)
 		})
 		if err != nil {
 			return false, err

@@ -91,7 +91,7 @@ func FuzzReplies(f *testing.F) {
 		}
 		keys := []string{"k", "j"}
 		items := make([]item, len(keys))
-		if answering().glance("p:", keys, items) == nil && len(items[0].data)+len(items[1].data) > len(reply) {
+		if answering().peek("p:", keys, items) == nil && len(items[0].data)+len(items[1].data) > len(reply) {
 			t.Fatalf("more data than the reply had: %+v", items)
 		}
 		_, _ = answering().metadump("p:", func(string) bool { return true }, func() {})

@@ -233,6 +233,7 @@ func TestDatabases(t *testing.T) {
 		{"TLSToAnotherMachine", mainstream, testTLSToAnotherMachine},
 		{"PgBouncer", "postgres", testPgBouncer},
 		{"SQLMode", "mariadb", testSQLMode},
+		{"NoStaleResult", "h2", testNoStaleResult},
 		{"AutocommitOff", "mysql mariadb", testAutocommitOff},
 		{"Credentials", servers, testCredentials},
 		{"TLS", "postgres mysql", testTLS},

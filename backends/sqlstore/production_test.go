@@ -5,6 +5,7 @@ import (
 	"database/sql"
 	"errors"
 	"strings"
+	"sync"
 	"testing"
 	"time"
 
@@ -115,5 +116,31 @@ func TestTheEnvironmentIsReadOnce(t *testing.T) {
 	create(t, s, store.Record{Key: "k"})
 	if got := report(t, s).TLS; got != inspect.DescribeTLS(true, true) {
 		t.Errorf("TLS is %q", got)
+	}
+}
+
+// H2 keeps a query's last result for the same arguments, and one that it made during a
+// commit can outlive that.
+func testNoStaleResult(t *testing.T, d *database) {
+	writer, table := d.open(t)
+	reader := open(t, with(d.base, patient, "table="+table, "max_pool_size=1"))
+	r := create(t, writer, store.Record{Key: "k"})
+	ctx, stop := context.WithTimeout(t.Context(), 3*time.Second)
+	var polling sync.WaitGroup
+	defer polling.Wait()
+	defer stop()
+	polling.Go(func() {
+		for ctx.Err() == nil {
+			_, _ = reader.Get(t.Context(), "k")
+		}
+	})
+	for n := 0; ctx.Err() == nil; n++ {
+		var err error
+		r.Version, err = writer.Replace(t.Context(), r)
+		must(t, err)
+		got, err := reader.Get(t.Context(), "k")
+		if must(t, err); got.Version != r.Version {
+			t.Fatalf("a read missed write %d, which was over", n)
+		}
 	}
 }

@@ -237,8 +237,8 @@ func (n *node) countReplicas(ctx context.Context) {
 	}
 }
 
-// sightings remembers how many replicas a node has had.
-type sightings struct {
+// replicaCount remembers how many replicas a node has had.
+type replicaCount struct {
 	mu      sync.Mutex
 	id      string // empty if the server refuses INFO
 	count   int
@@ -246,7 +246,7 @@ type sightings struct {
 }
 
 // note records a count, and returns the highest that still stands.
-func (s *sightings) note(id string, count int) int {
+func (s *replicaCount) note(id string, count int) int {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if id != s.id || count >= s.count {
@@ -255,7 +255,7 @@ func (s *sightings) note(id string, count int) int {
 	return s.count
 }
 
-func (s *sightings) lower(count int) {
+func (s *replicaCount) lower(count int) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.count, s.missing = count, time.Time{}
@@ -266,7 +266,7 @@ func (s *sightings) lower(count int) {
 const blindGrace = time.Minute
 
 // within returns the count, until replicas have been missed for longer than grace.
-func (s *sightings) within(grace time.Duration) int {
+func (s *replicaCount) within(grace time.Duration) int {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if s.missing.IsZero() {

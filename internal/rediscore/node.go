@@ -43,7 +43,7 @@ type node struct {
 
 	distance  batch.Distance
 	valueSize atomic.Int64 // the mean of the last batch read
-	seen      sightings
+	seen      replicaCount
 	deposed   atomic.Bool               // another node is known to have taken its place
 	followed  atomic.Pointer[time.Time] // when all processes will know that it was promoted
 }

@@ -37,7 +37,9 @@ type Dialect struct {
 	// forceIndex is for a database that reads a whole namespace for each page
 	// unless the query names the index and sorts by no constant column.
 	forceIndex bool
-	embedded   bool // in this process, with one writer at a time
+	// uncached starts each query's condition, to keep the database from using a result again.
+	uncached string
+	embedded bool // in this process, with one writer at a time
 
 	// selectMany and applyMany are a database's own ways to serve a batch.
 	// applyMany gets writes of one kind, sorted by key, and commits all or none.

@@ -27,6 +27,10 @@ var H2 = &Dialect{
 	},
 	readOnly: "SELECT CASE WHEN READONLY() THEN 1 ELSE 0 END",
 
+	// A result that H2 caches during a commit can outlive that, and miss a logout. It caches
+	// none that depends on chance.
+	uncached: "RAND() >= 0 AND ",
+
 	begin: "BEGIN", selectMany: h2Batches.selectMany, applyMany: h2Batches.applyMany, classify: classifyH2,
 
 	about: "SELECT 'H2 ' || H2VERSION(), CAST(EXTRACT(EPOCH FROM CURRENT_TIMESTAMP) * 1000 AS BIGINT)",

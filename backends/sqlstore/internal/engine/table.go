@@ -113,6 +113,9 @@ func (t *table) expand(template string) string {
 		return query.(string)
 	}
 	query := t.names.Replace(template)
+	if strings.HasPrefix(query, "SELECT ") {
+		query = strings.Replace(query, " WHERE ", " WHERE "+t.uncached, 1)
+	}
 	if t.marker != "" {
 		var b strings.Builder
 		for i, part := range strings.Split(query, "?") {
