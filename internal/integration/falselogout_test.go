@@ -463,3 +463,38 @@ func TestASlowLoginSendsNoTokenThatALaterOneHasBarred(t *testing.T) {
 		equal(t, "the browser", p.sees(kept(newest, slow)), "user-1/red")
 	})
 }
+
+func TestAVisitorsCacheEntryIsNotTheUsers(t *testing.T) {
+	timed(t, func(t *testing.T, at site) {
+		a, b := at.pair(Options{})
+		old := a.saved().Token()
+		// Both halves of a double click offer their tokens. One then waits to bind the user, and one fails to.
+		atBinding := func(then func() error) hook {
+			var writes atomic.Int64
+			return func(c call, do func() error) error {
+				if c.writes() && strings.HasPrefix(old, c.key) && writes.Add(1) > 1 {
+					if err := then(); err != nil {
+						return err
+					}
+				}
+				return do()
+			}
+		}
+		release, done := make(chan struct{}), make(chan string)
+		a.around(atBinding(func() error { <-release; return nil }))
+		go func() { done <- a.serve(visit(old), logIn("user-1")).token() }()
+		pass(ms)
+		b.around(atBinding(func() error { return errOutage }))
+		offered := b.serve(visit(old), func(x exchange) { _ = x.s.Login(x.ctx, "user-1") }).token()
+		b.around(nil)
+		var signedIn string
+		b.serve(visit(offered), func(x exchange) {
+			close(release)
+			signedIn = <-done
+			_ = pages.Put(x.ctx, x.s, "/", "a visitor's", 0)
+		})
+		b.reports.take()
+		_, found, err := pages.Get(bg, a.load(signedIn), "/")
+		equal(t, "the user finds it", must(found, err), false)
+	})
+}

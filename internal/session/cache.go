@@ -44,6 +44,7 @@ func (h *Handle) CacheScopeToRead(ctx context.Context) (record.CacheScope, error
 func (h *Handle) CacheScopeToWrite(ctx context.Context, stale bool) (_ record.CacheScope, err error) {
 	h.mu.Lock()
 	defer h.mu.Unlock()
+	signedIn := h.row.Value.SignedIn()
 	switch {
 	case h.cacheScope().Epoch == 0:
 		err = h.write(ctx, Edit{Apply: func(r *record.Record, _ int64) error { return table.IfChanged(r.StartCache()) }})
@@ -52,6 +53,11 @@ func (h *Handle) CacheScopeToWrite(ctx context.Context, stale bool) (_ record.Ca
 	}
 	if errors.Is(err, record.ErrEnded) {
 		h.dropChanges() // The caller now knows that they are lost.
+	}
+	// The token that a login has offered outlives that login. What its holder made for a
+	// visitor is not the user's.
+	if err == nil && h.row.Value.SignedIn() != signedIn {
+		return record.CacheScope{}, record.ErrReplaced
 	}
 	return h.cacheScope(), err
 }

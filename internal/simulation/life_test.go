@@ -200,8 +200,11 @@ func (l *life) lostLogin(r *request, patient bool) bool {
 
 // takenOver reports whether a request's token was rotated, and a thief has since been
 // in the session with another. A rotation leaves one client, and cannot tell which is right.
+// So can the spares that a thief is sent push the browser's out of the record.
 func (l *life) takenOver(r *request) bool {
-	return l.any(func(rotation *request) bool {
+	return r.tokenFrom != nil && l.any(func(theft *request) bool {
+		return theft.browser == thief && theft.id == l.id && theft.setsCookie && theft.done.After(r.tokenFrom.answering) && theft.asked.Before(r.loaded)
+	}) || l.any(func(rotation *request) bool {
 		return rotation.tried(opRotate) && rotation.token == r.token && l.any(func(theft *request) bool {
 			return theft.browser == thief && theft.id == l.id && theft.token != r.token && theft.loaded.After(rotation.acting) && theft.asked.Before(r.loaded)
 		})
