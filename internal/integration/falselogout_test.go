@@ -486,11 +486,12 @@ func TestAVisitorsCacheEntryIsNotTheUsers(t *testing.T) {
 		pass(ms)
 		b.around(atBinding(func() error { return errOutage }))
 		offered := b.serve(visit(old), func(x exchange) { _ = x.s.Login(x.ctx, "user-1") }).token()
-		b.around(nil)
 		var signedIn string
 		b.serve(visit(offered), func(x exchange) {
+			// The outage has also kept this token's first use from being stored.
 			close(release)
 			signedIn = <-done
+			b.around(nil)
 			_ = pages.Put(x.ctx, x.s, "/", "a visitor's", 0)
 		})
 		b.reports.take()
